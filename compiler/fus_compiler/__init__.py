@@ -1,0 +1,1 @@
+"""The three stages of fus: `fus-parse`, `fus-plan` and `fus-gen`."""

@@ -1,0 +1,1 @@
+"""Writes CUDA kernels, host code, the checker and their Makefile."""

@@ -1,0 +1,1 @@
+"""What one thread does, as scalar statements that any C dialect can print."""

@@ -1,0 +1,1 @@
+"""DAG and plan to kernel IR and host steps."""

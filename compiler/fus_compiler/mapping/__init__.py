@@ -1,0 +1,1 @@
+"""How one kernel sits on the device: lanes, layouts, memory, and what they cost."""

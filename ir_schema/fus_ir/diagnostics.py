@@ -1,0 +1,55 @@
+"""Faults in a user's files, and how they are shown. Any other exception is a bug in fus."""
+
+import unicodedata
+from dataclasses import dataclass
+
+from fus_ir.types import Model
+
+
+class Position(Model):
+    """A place in a program. Lines and columns count from 1, columns in characters."""
+
+    file: str
+    line: int
+    column: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    message: str
+    where: Position | str | None = None
+    """A place in a program, a file, or a JSON path such as `kernels[0].lanes`."""
+    source_line: str | None = None
+    hint: str | None = None
+    notes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        lines = [(f"{self.where}: " if self.where else "") + f"error: {self.message}"]
+        if self.source_line is not None and isinstance(self.where, Position):
+            before_caret = self.source_line[: self.where.column - 1].expandtabs(4)
+            lines.append("    " + self.source_line.expandtabs(4))
+            lines.append("    " + " " * sum(map(_terminal_cells, before_caret)) + "^")
+        lines += [f"note: {note}" for note in self.notes]
+        if self.hint:
+            lines.append(f"hint: {self.hint}")
+        return "\n".join(lines)
+
+
+def _terminal_cells(character: str) -> int:
+    if unicodedata.combining(character):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+
+
+class Error(Exception):
+    """One or more faults of the user's."""
+
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        super().__init__(*diagnostics)
+        self.diagnostics = diagnostics
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
