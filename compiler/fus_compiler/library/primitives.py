@@ -6,29 +6,22 @@ All constant folding goes through `evaluate`. The same meanings in C++ are in `f
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fus_ir.dag import Constant, ElementwiseOp, ReduceOp
+from fus_ir.signatures import SIGNATURES, Signature
 from fus_ir.types import DType, View
 
 Array = NDArray[Any]
 
-Rule = Literal["number", "float", "integer", "bits", "order", "compare", "classify", "special"]
-"""Which one type the arguments share. The result has it too, or is bool for the last two.
-
-number: integer or float. bits: bool or integer. order, compare: any. classify: float.
-"""
-
 
 @dataclass(frozen=True)
-class Primitive:
-    arity: int
-    rule: Rule
+class Primitive(Signature):
     function: Callable[..., Array]
-    instructions: int = 1
+    instructions: int
     """Roughly what a GPU needs for one f32 result."""
 
 
@@ -45,68 +38,68 @@ def _power(base: Array, exponent: Array) -> Array:
     return np.where((exponent < 0) & (np.abs(base) != 1), 0, magnitude)
 
 
-def _transcendental(function: Callable[..., Array], instructions: int, arity: int = 1) -> Primitive:
-    return Primitive(arity, "float", _widely(function), instructions)
-
-
-PRIMITIVES: dict[ElementwiseOp, Primitive] = {
-    "copy": Primitive(1, "order", np.asarray, 0),
-    "cast": Primitive(1, "special", np.asarray),  # to the result's type
-    "where": Primitive(3, "special", np.where),  # (bool, T, T) -> T
-    "exponent": Primitive(1, "special", lambda x: np.frexp(x)[1], 6),  # float -> i32, as frexp
-    "ldexp": Primitive(2, "special", np.ldexp, 8),  # (float, i32) -> float
-    "negative": Primitive(1, "number", np.negative, 0),
-    "add": Primitive(2, "number", np.add),
-    "subtract": Primitive(2, "number", np.subtract),
-    "multiply": Primitive(2, "number", np.multiply),
-    "divide": Primitive(2, "float", np.divide, 10),
-    "floor_divide": Primitive(2, "number", np.floor_divide, 30),
-    "remainder": Primitive(2, "number", np.remainder, 30),
-    "power": Primitive(2, "number", _power, 70),
-    "invert": Primitive(1, "bits", np.invert),
-    "bitwise_and": Primitive(2, "bits", np.bitwise_and),
-    "bitwise_or": Primitive(2, "bits", np.bitwise_or),
-    "bitwise_xor": Primitive(2, "bits", np.bitwise_xor),
-    "left_shift": Primitive(2, "integer", np.left_shift),
-    "right_shift": Primitive(2, "integer", np.right_shift),
-    "equal": Primitive(2, "compare", np.equal),
-    "not_equal": Primitive(2, "compare", np.not_equal),
-    "less": Primitive(2, "compare", np.less),
-    "less_equal": Primitive(2, "compare", np.less_equal),
-    "greater": Primitive(2, "compare", np.greater),
-    "greater_equal": Primitive(2, "compare", np.greater_equal),
-    "abs": Primitive(1, "number", np.abs, 0),
-    "sign": Primitive(1, "number", np.sign, 3),
-    "minimum": Primitive(2, "order", np.minimum),
-    "maximum": Primitive(2, "order", np.maximum),
-    "floor": Primitive(1, "float", np.floor, 2),
-    "ceil": Primitive(1, "float", np.ceil, 2),
-    "round": Primitive(1, "float", np.rint, 2),
-    "copysign": Primitive(2, "float", np.copysign),
-    "sqrt": Primitive(1, "float", np.sqrt, 10),
-    "cbrt": _transcendental(np.cbrt, 20),
-    "hypot": _transcendental(np.hypot, 25, arity=2),
-    "exp": _transcendental(np.exp, 10),
-    "expm1": _transcendental(np.expm1, 25),
-    "exp2": _transcendental(np.exp2, 5),
-    "log": _transcendental(np.log, 25),
-    "log1p": _transcendental(np.log1p, 30),
-    "log2": _transcendental(np.log2, 25),
-    "log10": _transcendental(np.log10, 25),
-    "erf": Primitive(1, "float", np.vectorize(math.erf, otypes=[float]), 25),
-    "sin": _transcendental(np.sin, 25),
-    "cos": _transcendental(np.cos, 25),
-    "tan": _transcendental(np.tan, 30),
-    "arcsin": _transcendental(np.arcsin, 25),
-    "arccos": _transcendental(np.arccos, 25),
-    "arctan": _transcendental(np.arctan, 25),
-    "arctan2": _transcendental(np.arctan2, 45, arity=2),
-    "sinh": _transcendental(np.sinh, 25),
-    "cosh": _transcendental(np.cosh, 15),
-    "tanh": _transcendental(np.tanh, 20),
-    "isnan": Primitive(1, "classify", np.isnan),
-    "isinf": Primitive(1, "classify", np.isinf),
-    "isfinite": Primitive(1, "classify", np.isfinite),
+_MEANINGS_AND_COSTS: dict[ElementwiseOp, tuple[Callable[..., Array], int]] = {
+    "copy": (np.asarray, 0),
+    "cast": (np.asarray, 1),  # to the result's type
+    "where": (np.where, 1),  # (bool, T, T) -> T
+    "exponent": (lambda x: np.frexp(x)[1], 6),  # float -> i32, as frexp
+    "ldexp": (np.ldexp, 8),  # (float, i32) -> float
+    "negative": (np.negative, 0),
+    "add": (np.add, 1),
+    "subtract": (np.subtract, 1),
+    "multiply": (np.multiply, 1),
+    "divide": (np.divide, 10),
+    "floor_divide": (np.floor_divide, 30),
+    "remainder": (np.remainder, 30),
+    "power": (_power, 70),
+    "invert": (np.invert, 1),
+    "bitwise_and": (np.bitwise_and, 1),
+    "bitwise_or": (np.bitwise_or, 1),
+    "bitwise_xor": (np.bitwise_xor, 1),
+    "left_shift": (np.left_shift, 1),
+    "right_shift": (np.right_shift, 1),
+    "equal": (np.equal, 1),
+    "not_equal": (np.not_equal, 1),
+    "less": (np.less, 1),
+    "less_equal": (np.less_equal, 1),
+    "greater": (np.greater, 1),
+    "greater_equal": (np.greater_equal, 1),
+    "abs": (np.abs, 0),
+    "sign": (np.sign, 3),
+    "minimum": (np.minimum, 1),
+    "maximum": (np.maximum, 1),
+    "floor": (np.floor, 2),
+    "ceil": (np.ceil, 2),
+    "round": (np.rint, 2),
+    "copysign": (np.copysign, 1),
+    "sqrt": (np.sqrt, 10),
+    "cbrt": (_widely(np.cbrt), 20),
+    "hypot": (_widely(np.hypot), 25),
+    "exp": (_widely(np.exp), 10),
+    "expm1": (_widely(np.expm1), 25),
+    "exp2": (_widely(np.exp2), 5),
+    "log": (_widely(np.log), 25),
+    "log1p": (_widely(np.log1p), 30),
+    "log2": (_widely(np.log2), 25),
+    "log10": (_widely(np.log10), 25),
+    "erf": (np.vectorize(math.erf, otypes=[float]), 25),
+    "sin": (_widely(np.sin), 25),
+    "cos": (_widely(np.cos), 25),
+    "tan": (_widely(np.tan), 30),
+    "arcsin": (_widely(np.arcsin), 25),
+    "arccos": (_widely(np.arccos), 25),
+    "arctan": (_widely(np.arctan), 25),
+    "arctan2": (_widely(np.arctan2), 45),
+    "sinh": (_widely(np.sinh), 25),
+    "cosh": (_widely(np.cosh), 15),
+    "tanh": (_widely(np.tanh), 20),
+    "isnan": (np.isnan, 1),
+    "isinf": (np.isinf, 1),
+    "isfinite": (np.isfinite, 1),
+}
+PRIMITIVES = {
+    op: Primitive(signature.arity, signature.rule, *_MEANINGS_AND_COSTS[op])
+    for op, signature in SIGNATURES.items()
 }
 
 COMBINERS: dict[ReduceOp, ElementwiseOp] = {

@@ -1,0 +1,75 @@
+"""The types that each elementwise operation takes and gives. Nothing is converted on the way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from fus_ir.dag import ElementwiseOp
+from fus_ir.types import DType
+
+Rule = Literal["number", "float", "integer", "bits", "order", "compare", "classify", "special"]
+"""Which one type the arguments share. The result has it too, or is bool for compare and classify.
+
+number: integer or float. bits: bool or integer. order, compare: any. classify: float.
+"""
+
+
+@dataclass(frozen=True)
+class Signature:
+    arity: int
+    rule: Rule
+
+
+# fmt: off
+_FAMILIES: dict[Signature, tuple[ElementwiseOp, ...]] = {
+    Signature(1, "special"): ("cast", "exponent"),
+    Signature(2, "special"): ("ldexp",),
+    Signature(3, "special"): ("where",),
+    Signature(1, "order"): ("copy",),
+    Signature(2, "order"): ("minimum", "maximum"),
+    Signature(1, "number"): ("negative", "abs", "sign"),
+    Signature(2, "number"): ("add", "subtract", "multiply", "floor_divide", "remainder", "power"),
+    Signature(1, "bits"): ("invert",),
+    Signature(2, "bits"): ("bitwise_and", "bitwise_or", "bitwise_xor"),
+    Signature(2, "integer"): ("left_shift", "right_shift"),
+    Signature(2, "compare"): (
+        "equal", "not_equal", "less", "less_equal", "greater", "greater_equal",
+    ),
+    Signature(1, "classify"): ("isnan", "isinf", "isfinite"),
+    Signature(1, "float"): (
+        "floor", "ceil", "round", "sqrt", "cbrt", "exp", "expm1", "exp2", "log", "log1p", "log2",
+        "log10", "erf", "sin", "cos", "tan", "arcsin", "arccos", "arctan", "sinh", "cosh", "tanh",
+    ),
+    Signature(2, "float"): ("divide", "copysign", "hypot", "arctan2"),
+}
+# fmt: on
+SIGNATURES = {op: signature for signature, ops in _FAMILIES.items() for op in ops}
+
+
+def fits_signature(op: ElementwiseOp, args: Sequence[DType], result: DType) -> bool:
+    """Whether `op` can take `args`, which are as many as its arity, and give `result`."""
+    match op:
+        case "cast":
+            return True
+        case "where":
+            return tuple(args) == (DType.BOOL, result, result)
+        case "exponent":
+            return args[0].is_float and result is DType.I32
+        case "ldexp":
+            return result.is_float and tuple(args) == (result, DType.I32)
+    rule, shared = SIGNATURES[op].rule, args[0]
+    gives = DType.BOOL if rule in ("compare", "classify") else shared
+    return _admits(rule, shared) and result is gives and all(arg is shared for arg in args)
+
+
+def _admits(rule: Rule, dtype: DType) -> bool:
+    match rule:
+        case "number":
+            return dtype is not DType.BOOL
+        case "float" | "classify":
+            return dtype.is_float
+        case "integer":
+            return dtype.is_integer
+        case "bits":
+            return not dtype.is_float
+    return True
