@@ -1,5 +1,6 @@
 """Faults in a user's files, and how they are shown. Any other exception is a bug in fus."""
 
+import json
 import unicodedata
 from dataclasses import dataclass
 
@@ -42,6 +43,15 @@ def _terminal_cells(character: str) -> int:
     if unicodedata.combining(character):
         return 0
     return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+
+
+def json_path(*steps: str | int) -> str:
+    """`kernels[0].values["P.1"].offset`."""
+    parts = (
+        f".{step}" if str(step).isidentifier() else f"[{json.dumps(step, ensure_ascii=False)}]"
+        for step in steps
+    )
+    return "".join(parts).removeprefix(".")
 
 
 class Error(Exception):

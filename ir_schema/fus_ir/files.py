@@ -1,6 +1,5 @@
 """Reads and writes the two files. Equal models give equal bytes, and a write is all or nothing."""
 
-import hashlib
 import json
 import os
 from collections.abc import Iterator
@@ -8,13 +7,15 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
+from typing import TypeVar, cast, get_args
 
 from pydantic import JsonValue, ValidationError
+from pydantic_core import ErrorDetails, from_json
 
 from fus_ir.dag import Dag
-from fus_ir.diagnostics import Diagnostic, Error
+from fus_ir.diagnostics import Diagnostic, Error, json_path
 from fus_ir.plan import Plan
+from fus_ir.verify import content_hash, verify_dag
 
 File = TypeVar("File", Dag, Plan)
 
@@ -23,10 +24,7 @@ MOST_DIAGNOSTICS = 5
 
 
 def with_hash(dag: Dag) -> Dag:
-    """Defaults are left out, so a field that a later version adds changes no stored hash."""
-    content = dag.model_dump(mode="json", exclude_defaults=True, exclude={"hash"})
-    digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
-    return dag.model_copy(update={"hash": digest})
+    return dag.model_copy(update={"hash": content_hash(dag)})
 
 
 def to_json(file: Dag | Plan) -> str:
@@ -48,10 +46,15 @@ def _format(data: JsonValue, indent: str) -> str:
 
 
 def read_dag(path: Path) -> Dag:
-    return _read(Dag, path)
+    """The DAG that is returned has passed `verify_dag`."""
+    dag = _read(Dag, path)
+    with blaming(path):
+        verify_dag(dag)
+    return dag
 
 
 def read_plan(path: Path) -> Plan:
+    """Checks the plan's form alone: whether it suits a DAG is for `fus-gen` to say."""
     return _read(Plan, path)
 
 
@@ -61,17 +64,61 @@ def _read(model: type[File], path: Path) -> File:
         try:
             return model.model_validate_json(text)
         except ValidationError as error:
-            faults = error.errors()[:MOST_DIAGNOSTICS]
-            raise Error(*(Diagnostic(f["msg"], json_path(*f["loc"])) for f in faults)) from None
+            data = _parse_json(text)
+            _check_header(model, data)
+            raise Error(*_field_faults(error, data)[:MOST_DIAGNOSTICS]) from None
 
 
-def json_path(*steps: str | int) -> str:
-    """`kernels[0].values["P.1"].offset`."""
-    parts = (
-        f".{step}" if str(step).isidentifier() else f"[{json.dumps(step, ensure_ascii=False)}]"
-        for step in steps
-    )
-    return "".join(parts).removeprefix(".")
+def _parse_json(text: str) -> JsonValue:
+    try:
+        return cast(JsonValue, from_json(text))
+    except ValueError as error:
+        is_cut = str(error).startswith("EOF")
+        hint = "the file ends too early; write it again" if is_cut else None
+        raise Error(Diagnostic(f"this is not valid JSON: {error}", hint=hint)) from None
+
+
+def _check_header(model: type[File], data: JsonValue) -> None:
+    """The wrong sort of file gets one message, not one for each field that differs."""
+    (format_,) = get_args(model.model_fields["format"].annotation)
+    (version,) = get_args(model.model_fields["version"].annotation)
+    header = data if isinstance(data, dict) else {}
+    if "format" not in header:
+        hint = f'it must be a JSON object with "format": "{format_}"'
+        raise Error(Diagnostic(f"this is not a {format_} file", hint=hint))
+    if header["format"] != format_:
+        raise Error(Diagnostic(f"this is a {header['format']} file, not a {format_} file"))
+    if header.get("version", version) != version:
+        message = f"this file is version {json.dumps(header['version'])}; fus reads {version}"
+        raise Error(Diagnostic(message, "version", hint="write the file again with this fus"))
+
+
+def _field_faults(error: ValidationError, data: JsonValue) -> list[Diagnostic]:
+    reasons: dict[str, str] = {}
+    for fault in error.errors():
+        if (steps := _steps_in_file(fault, data)) is not None:
+            reasons.setdefault(json_path(*steps), fault["msg"])
+    return [Diagnostic(reason, where) for where, reason in reasons.items()]
+
+
+def _steps_in_file(fault: ErrorDetails, data: JsonValue) -> list[str | int] | None:
+    """Pydantic's location, less the names of the union members that it tried.
+
+    None if it tried the sort of operand that the file plainly does not mean.
+    """
+    steps: list[str | int] = []
+    for step in fault["loc"]:
+        match data, step:
+            case dict(), str() if step in data:
+                data = data[step]
+            case list(), int():
+                data = data[step]
+            case dict(), "Use" | "Constant" if ("value" in data) != (step == "Use"):
+                return None
+            case _:
+                continue
+        steps.append(step)
+    return [*steps, fault["loc"][-1]] if fault["type"] == "missing" else steps
 
 
 @contextmanager
