@@ -1,0 +1,216 @@
+// The scalar operations of fus, for the GPU and the CPU alike, and the record of run-time faults.
+//
+// Each function means what its namesake means in NumPy, except that integers never trap and a
+// float converts to an integer by saturating. None has undefined behaviour for any argument.
+#ifndef FUS_MATH_H
+#define FUS_MATH_H
+
+#ifdef __CUDACC__
+#define FUS_FUNCTION __host__ __device__ __forceinline__
+#define FUS_LIBM(name) ::name
+#else
+// The built-ins spare each program <cmath>, which takes longer to compile than most kernels.
+#define FUS_FUNCTION inline
+#define FUS_LIBM(name) __builtin_##name
+#endif
+
+namespace fus {
+
+// ---- Any type
+
+template <class T> FUS_FUNCTION T copy(T x) { return x; }
+template <class T> FUS_FUNCTION T where(bool condition, T a, T b) { return condition ? a : b; }
+template <class T> FUS_FUNCTION bool equal(T a, T b) { return a == b; }
+template <class T> FUS_FUNCTION bool not_equal(T a, T b) { return a != b; }
+template <class T> FUS_FUNCTION bool less(T a, T b) { return a < b; }
+template <class T> FUS_FUNCTION bool less_equal(T a, T b) { return a <= b; }
+template <class T> FUS_FUNCTION bool greater(T a, T b) { return a > b; }
+template <class T> FUS_FUNCTION bool greater_equal(T a, T b) { return a >= b; }
+template <class T> FUS_FUNCTION T minimum(T a, T b) { return a < b || a != a ? a : b; }
+template <class T> FUS_FUNCTION T maximum(T a, T b) { return a > b || a != a ? a : b; }
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+template <> FUS_FUNCTION float minimum(float a, float b) {
+    float least;
+    asm("min.NaN.f32 %0, %1, %2;" : "=f"(least) : "f"(a), "f"(b));
+    return least;
+}
+
+template <> FUS_FUNCTION float maximum(float a, float b) {
+    float greatest;
+    asm("max.NaN.f32 %0, %1, %2;" : "=f"(greatest) : "f"(a), "f"(b));
+    return greatest;
+}
+#endif
+
+// ---- Bits
+
+template <class T> FUS_FUNCTION T invert(T x) { return ~x; }
+template <> FUS_FUNCTION bool invert(bool x) { return !x; }
+template <class T> FUS_FUNCTION T bitwise_and(T a, T b) { return a & b; }
+template <class T> FUS_FUNCTION T bitwise_or(T a, T b) { return a | b; }
+template <class T> FUS_FUNCTION T bitwise_xor(T a, T b) { return a ^ b; }
+
+// ---- Numbers
+
+// The type to compute in: integers wrap only if they are unsigned.
+template <class T> struct Wrapping { using Type = T; };
+template <> struct Wrapping<int> { using Type = unsigned; };
+template <> struct Wrapping<long long> { using Type = unsigned long long; };
+
+template <class T> FUS_FUNCTION typename Wrapping<T>::Type wrapping(T x) { return x; }
+template <class T> constexpr bool is_float = T(0.5) != T(0.25);
+template <class T> constexpr bool is_integer = !is_float<T> && sizeof(T) > 1;
+template <class T> constexpr unsigned width_bits = 8 * sizeof(T);
+
+template <class T> FUS_FUNCTION T negative(T x) { return T(-wrapping(x)); }
+template <class T> FUS_FUNCTION T add(T a, T b) { return T(wrapping(a) + wrapping(b)); }
+template <class T> FUS_FUNCTION T subtract(T a, T b) { return T(wrapping(a) - wrapping(b)); }
+template <class T> FUS_FUNCTION T multiply(T a, T b) { return T(wrapping(a) * wrapping(b)); }
+template <class T> FUS_FUNCTION T divide(T a, T b) { return a / b; }
+template <class T> FUS_FUNCTION T sign(T x) { return x > 0 ? T(1) : x < 0 ? T(-1) : x + T(0); }
+
+template <class To, class From> FUS_FUNCTION To cast(From x) {
+    if constexpr (is_float<From> && is_integer<To>) {
+        constexpr To highest = To(~0ULL >> (65 - width_bits<To>)), lowest = -highest - 1;
+        return x != x ? 0 : x >= -From(lowest) ? highest : x <= From(lowest) ? lowest : To(x);
+    } else {
+        return To(x);
+    }
+}
+
+// ---- Integers
+
+template <class T> FUS_FUNCTION T abs(T x) { return x < 0 ? negative(x) : x; }
+
+template <class T> FUS_FUNCTION T left_shift(T x, T count) {
+    return wrapping(count) < width_bits<T> ? T(wrapping(x) << count) : 0;
+}
+
+template <class T> FUS_FUNCTION T right_shift(T x, T count) {
+    return x >> (wrapping(count) < width_bits<T> ? count : T(width_bits<T> - 1));
+}
+
+// ---- Floats
+
+#define FUS_UNARY(name, c_name)                                         \
+    FUS_FUNCTION float name(float x) { return FUS_LIBM(c_name##f)(x); } \
+    FUS_FUNCTION double name(double x) { return FUS_LIBM(c_name)(x); }
+#define FUS_BINARY(name, c_name)                                                    \
+    FUS_FUNCTION float name(float a, float b) { return FUS_LIBM(c_name##f)(a, b); } \
+    FUS_FUNCTION double name(double a, double b) { return FUS_LIBM(c_name)(a, b); }
+
+FUS_UNARY(abs, fabs)
+FUS_UNARY(floor, floor)
+FUS_UNARY(ceil, ceil)
+FUS_UNARY(round, rint)
+FUS_UNARY(sqrt, sqrt)
+FUS_UNARY(cbrt, cbrt)
+FUS_UNARY(exp, exp)
+FUS_UNARY(expm1, expm1)
+FUS_UNARY(exp2, exp2)
+FUS_UNARY(log, log)
+FUS_UNARY(log1p, log1p)
+FUS_UNARY(log2, log2)
+FUS_UNARY(log10, log10)
+FUS_UNARY(erf, erf)
+FUS_UNARY(sin, sin)
+FUS_UNARY(cos, cos)
+FUS_UNARY(tan, tan)
+FUS_UNARY(arcsin, asin)
+FUS_UNARY(arccos, acos)
+FUS_UNARY(arctan, atan)
+FUS_UNARY(sinh, sinh)
+FUS_UNARY(cosh, cosh)
+FUS_UNARY(tanh, tanh)
+FUS_BINARY(arctan2, atan2)
+FUS_BINARY(copysign, copysign)
+FUS_BINARY(hypot, hypot)
+FUS_BINARY(power, pow)
+FUS_BINARY(fmod, fmod)
+
+#undef FUS_UNARY
+#undef FUS_BINARY
+
+FUS_FUNCTION float ldexp(float x, int e) { return FUS_LIBM(ldexpf)(x, e); }
+FUS_FUNCTION double ldexp(double x, int e) { return FUS_LIBM(ldexp)(x, e); }
+
+template <class T> FUS_FUNCTION bool isnan(T x) { return x != x; }
+template <class T> FUS_FUNCTION bool isinf(T x) { return abs(x) == T(__builtin_huge_val()); }
+template <class T> FUS_FUNCTION bool isfinite(T x) { return abs(x) < T(__builtin_huge_val()); }
+
+// The e for which x = m * 2^e with 0.5 <= |m| < 1; 0 for zero, infinity and NaN.
+template <class T> FUS_FUNCTION int exponent(T x) {
+    int e;
+    if constexpr (sizeof(T) == sizeof(float)) FUS_LIBM(frexpf)(x, &e);
+    else FUS_LIBM(frexp)(x, &e);
+    return isfinite(x) ? e : 0;
+}
+
+// ---- Division that floors, and integer powers
+
+// C rounds a quotient towards zero, which is one too high if this holds of what it left over.
+template <class T> FUS_FUNCTION bool rounded_up(T left_over, T divisor) {
+    return left_over != 0 && (left_over < 0) != (divisor < 0);
+}
+
+template <class T> FUS_FUNCTION T remainder(T a, T b) {
+    if constexpr (is_float<T>) {
+        const T left_over = fmod(a, b);
+        if (left_over == 0) return copysign(T(0), b);
+        return rounded_up(left_over, b) ? left_over + b : left_over;
+    } else {
+        if (b == 0 || b == -1) return 0;
+        return rounded_up(a % b, b) ? a % b + b : a % b;
+    }
+}
+
+template <class T> FUS_FUNCTION T floor_divide(T a, T b) {
+    if constexpr (is_float<T>) {
+        // floor(a / b) would be wrong where the division itself rounds up to a whole number.
+        if (b == 0) return a / b;
+        const T left_over = fmod(a, b);
+        const T quotient = (a - left_over) / b - T(rounded_up(left_over, b));
+        if (quotient == 0) return copysign(T(0), a / b);
+        return floor(quotient) + T(quotient - floor(quotient) > T(0.5));
+    } else {
+        if (b == 0 || b == -1) return multiply(a, b);
+        return a / b - rounded_up(a % b, b);
+    }
+}
+
+// A negative exponent gives 1 / base^n, truncated.
+template <class T> FUS_FUNCTION T power(T base, T n) {
+    if (n < 0) return base != 1 && base != -1 ? 0 : n & 1 ? base : 1;
+    T result = 1;
+    for (; n != 0; n >>= 1, base = multiply(base, base)) {
+        if (n & 1) result = multiply(result, base);
+    }
+    return result;
+}
+
+// ---- Run-time faults
+
+// The C header's fus_status. It holds the complement of (element, site), so that zero means no
+// fault and one atomic maximum keeps the lowest element, in whatever order threads arrive.
+struct Status {
+    unsigned long long fault;
+};
+
+constexpr int SITE_BITS = 20;
+
+FUS_FUNCTION void report(Status* status, int site, long long element) {
+    const unsigned long long fault = ~(wrapping(element) << SITE_BITS | wrapping(site));
+#ifdef __CUDA_ARCH__
+    atomicMax(&status->fault, fault);
+#else
+    status->fault = maximum(status->fault, fault);
+#endif
+}
+
+FUS_FUNCTION int fault_site(Status status) { return ~status.fault & ((1 << SITE_BITS) - 1); }
+FUS_FUNCTION long long fault_element(Status status) { return ~status.fault >> SITE_BITS; }
+
+}  // namespace fus
+
+#endif
