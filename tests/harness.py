@@ -1,0 +1,30 @@
+"""Takes a program's text through every stage and runs it, as quickly as can be."""
+
+import subprocess
+from pathlib import Path
+
+import fus
+from fus.arrays import converted
+from fus_compiler.frontend.parse import parse_source
+from fus_compiler.planner.plan import make_plan
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+
+
+def build_program(source, target="emu", strategy="auto", plan=None, params=None, name="program"):
+    """`plan` is a `Plan`, or a function from the DAG to one."""
+    dag = parse_source(source, name, params or {})
+    if plan is None:
+        plan = make_plan(dag, strategy, target, fus.default_arch(target))
+    return fus.build(dag, plan(dag) if callable(plan) else plan, target, optimize=False)
+
+
+def run_program(source, arrays, target="emu", strategy="auto", plan=None, params=None, n=None):
+    """The outputs by name. Arguments may be lists, and convert as they do for `fus run`."""
+    built = build_program(source, target, strategy, plan, params)
+    return fus.run(built, converted(built.ports, arrays)[0], n)
+
+
+def call(*command, cwd=None):
+    """Runs a command to its end, and returns it with its output as text."""
+    return subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True)
