@@ -1,0 +1,130 @@
+"""Collects nodes into nested blocks. It makes no node twice, and keeps a program within limits."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from fus_compiler.frontend import limits
+from fus_compiler.frontend.graph import Body, Node, Operation, Tensor, Var, check_shape
+from fus_compiler.frontend.source import Fault, LimitFault, Loops, Place
+from fus_ir.types import DType
+
+_SHORTEN = "use whole-array operations, or loops in which no shape or slice depends on the counter"
+
+
+@dataclass
+class Assumptions:
+    """What is learnt part of the way through a program, yet bears on what came before."""
+
+    default_float: DType = DType.F32
+    unrolled: dict[Place, Fault] = field(default_factory=dict)
+    """Loops that cannot stay rolled, each with the fault that showed it."""
+
+
+@dataclass(eq=False)
+class Block:
+    """Nodes that run together: the main graph, a function, an arm of a branch, a trip of a loop."""
+
+    outer: "Block | None"
+    nodes: list[Node] = field(default_factory=list)
+    made: dict[Hashable, Node] = field(default_factory=dict)
+    weight: int = 0
+
+    def body(self, parameters: Iterable[Var], results: Iterable[Tensor]) -> Body:
+        return Body(tuple(parameters), tuple(self.nodes), tuple(results))
+
+    def defined(self) -> set[Var]:
+        return {var for node in self.nodes for var in node.results}
+
+
+class Builder:
+    def __init__(self, assumptions: Assumptions, start: Place) -> None:
+        self.assumptions = assumptions
+        self.block = Block(None)
+        self.at = start
+        """Where the construct stands that is now making nodes."""
+        self.label = ""
+        self.steps = 0
+        self._calls = 0
+
+    def spend(self, steps: int = 1) -> None:
+        self.steps += steps
+        if self.steps > limits.STEPS:
+            message = f"the program takes more than {limits.STEPS:,} steps to unroll"
+            raise LimitFault(message, hint=_SHORTEN)
+
+    @contextmanager
+    def doing(self, label: str, at: Place) -> Iterator[None]:
+        """Lends a label and a place to the nodes made, and the faults raised, inside."""
+        outer = self.label, self.at
+        self.label, self.at = label, at
+        try:
+            self.spend()
+            yield
+        except Fault as fault:
+            fault.at = fault.at or at
+            raise
+        except RecursionError:
+            hint = "give names to some of its parts"
+            raise LimitFault("the program is nested too deeply here", at, hint) from None
+        finally:
+            self.label, self.at = outer
+
+    @contextmanager
+    def inside(self, block: Block) -> Iterator[Block]:
+        outer, self.block = self.block, block
+        try:
+            yield block
+        finally:
+            self.block = outer
+
+    def new_block(self) -> Block:
+        return Block(self.block)
+
+    def absorb(self, inner: Block) -> None:
+        """Makes the nodes of `inner` run unconditionally, here."""
+        self.block.nodes += inner.nodes
+        self.block.made |= inner.made
+        self.block.weight += inner.weight
+
+    def emit(
+        self, operation: Operation, args: Sequence[Tensor], results: Sequence[Var]
+    ) -> tuple[Var, ...]:
+        """Gives `results`, or those of an equal node that has already run."""
+        key = (operation, *(arg.key for arg in args), *((var.dtype, var.shape) for var in results))
+        block: Block | None = self.block
+        while block:
+            if key in block.made:
+                return block.made[key].results
+            block = block.outer
+        node = Node(operation, tuple(args), tuple(results), self.label, self.at)
+        for var in results:
+            check_shape(var.shape)
+            var.node = node
+        self.block.made[key] = node
+        self.block.nodes.append(node)
+        self.block.weight += node.weight
+        self._calls += 1
+        if self._calls > limits.CALLS:
+            message = f"the program unrolls to more than {limits.CALLS:,} operations"
+            raise LimitFault(message, hint=_SHORTEN)
+        if self.block.weight > limits.INLINED_WEIGHT:
+            message = "the program is too large once each function is written out at its calls"
+            raise LimitFault(message, hint="call the function from a loop")
+        return node.results
+
+    def compute(
+        self, operation: Operation, args: Sequence[Tensor], result: Var, weak: bool
+    ) -> Tensor:
+        result.loops = loops_behind(args)
+        return self.emit(operation, args, [result])[0].whole(weak)
+
+
+def loops_behind(tensors: Iterable[Tensor], weak: bool = False) -> Loops | None:
+    """`Var.loops` of what is computed from `tensors`. A weak result used none that holds data."""
+    loops: Loops = frozenset()
+    for tensor in tensors:
+        if tensor.loops is None and not weak:
+            return None
+        loops |= tensor.loops or frozenset()
+    return loops

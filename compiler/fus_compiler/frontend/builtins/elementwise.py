@@ -1,0 +1,116 @@
+"""The elementwise family, conversions, and the float helpers that only library code may call."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from fus_compiler.frontend import arithmetic
+from fus_compiler.frontend.arithmetic import apply, convert, primitive
+from fus_compiler.frontend.builder import Builder
+from fus_compiler.frontend.builtins.signatures import Builtins, builtin
+from fus_compiler.frontend.graph import Tensor, filled, known
+from fus_compiler.frontend.source import Fault
+from fus_compiler.frontend.values import Function, Type, Value, as_integer, as_tensor
+from fus_ir.dag import ElementwiseOp
+from fus_ir.types import DType
+
+# fmt: off
+_UNARY: tuple[ElementwiseOp, ...] = (
+    "abs", "sign", "sqrt", "cbrt", "exp", "expm1", "exp2", "log", "log1p", "log2", "log10", "sin",
+    "cos", "tan", "arcsin", "arccos", "arctan", "sinh", "cosh", "tanh", "erf", "floor", "ceil",
+    "isnan", "isinf", "isfinite",
+)
+# fmt: on
+_BINARY: tuple[ElementwiseOp, ...] = ("arctan2", "hypot", "copysign", "minimum", "maximum")
+
+
+def _unary(op: ElementwiseOp) -> Callable[[Builder, Tensor], Tensor]:
+    def run(b: Builder, x: Tensor) -> Tensor:
+        return x if op in ("floor", "ceil") and not x.dtype.is_float else apply(b, op, x)
+
+    return run
+
+
+def _binary(op: ElementwiseOp) -> Callable[[Builder, Tensor, Tensor], Tensor]:
+    def run(b: Builder, x1: Tensor, x2: Tensor) -> Tensor:
+        return apply(b, op, x1, x2)
+
+    return run
+
+
+def _round(b: Builder, a: Tensor, decimals: Value | int = 0) -> Tensor:
+    digits = as_integer(decimals, "`decimals`")
+    if digits >= 0 and not a.dtype.is_float:
+        return a
+    scale = apply(b, "power", known(10.0), known(float(abs(digits))))
+    x = a if a.dtype.is_float else convert(b, a, DType.F64, a.weak)
+    rounded = apply(b, "round", apply(b, "multiply" if digits >= 0 else "divide", x, scale))
+    unscaled = apply(b, "divide" if digits >= 0 else "multiply", rounded, scale)
+    return convert(b, unscaled, a.dtype, a.weak)
+
+
+def _clip(
+    b: Builder,
+    a: Tensor,
+    a_min: Value = None,
+    a_max: Value = None,
+    *,
+    min: Value = None,
+    max: Value = None,
+) -> Tensor:
+    limits: list[tuple[ElementwiseOp, Value]] = [("maximum", a_min), ("maximum", min)]
+    limits += [("minimum", a_max), ("minimum", max)]
+    for op, limit in limits:
+        a = a if limit is None else apply(b, op, a, as_tensor(b, limit))
+    return a
+
+
+def _where(b: Builder, condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return arithmetic.where(b, condition, x, y)
+
+
+def _conj(b: Builder, x: Tensor) -> Tensor:
+    return x
+
+
+def conversion(b: Builder, type: Type) -> Function:
+    """What a type means when it is called."""
+    if type.shape:
+        raise Fault(f"the type {type} cannot be called", hint=f"write `{type.dtype}(x)`")
+
+    def run(b: Builder, x: Tensor) -> Value:
+        return convert(b, x, type.dtype)
+
+    return builtin(str(type), partial(run, b))
+
+
+def _exponent(b: Builder, x: Tensor) -> Tensor:
+    return primitive(b, "exponent", [x], DType.I32, weak=False)
+
+
+def _ldexp(b: Builder, x: Tensor, e: Tensor) -> Tensor:
+    return primitive(b, "ldexp", [x, convert(b, e, DType.I32)], x.dtype, weak=False)
+
+
+def _epsilon(b: Builder, x: Tensor) -> Tensor:
+    return filled((), float(np.finfo(x.dtype.numpy_name).eps), x.dtype)
+
+
+def _tiny(b: Builder, x: Tensor) -> Tensor:
+    return filled((), float(np.finfo(x.dtype.numpy_name).tiny), x.dtype)
+
+
+def _like(b: Builder, value: Tensor, x: Tensor) -> Tensor:
+    return convert(b, value, x.dtype)
+
+
+BUILTINS: Builtins = {
+    **{op: _unary(op) for op in _UNARY},
+    **{op: _binary(op) for op in _BINARY},
+    "round": _round,
+    "clip": _clip,
+    "where": _where,
+    "conj": _conj,
+}
+PRIVATE_BUILTINS: Builtins = {f.__name__: f for f in (_exponent, _ldexp, _epsilon, _tiny, _like)}

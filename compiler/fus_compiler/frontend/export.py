@@ -1,0 +1,131 @@
+"""Turns simplified bodies into the DAG's graphs: names everything, and makes captures parameters.
+
+Names depend only on the order of the nodes, so equal programs give equal files.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+from fus_compiler.frontend import graph, limits
+from fus_compiler.frontend.graph import Body, Node, Tensor, Var
+from fus_compiler.frontend.layout import Layout
+from fus_compiler.frontend.source import LimitFault
+from fus_ir import dag
+from fus_ir.diagnostics import Position
+
+
+def constant(x: Tensor) -> dag.Constant:
+    array = x.compact_array
+    numbers = [n if math.isfinite(n) else str(n) for n in array.ravel().tolist()]
+    layout = Layout.dense(array.shape).broadcast(x.shape)
+    return dag.Constant(dtype=x.dtype, data=tuple(numbers), view=layout.view() if x.shape else None)
+
+
+def _namer() -> Callable[[str | None], str]:
+    """`P`, `P.1`, `P.2`, and `%0`, `%1` for what has no name."""
+    uses = Counter[str | None]()
+
+    def fresh(name: str | None) -> str:
+        earlier = uses[name]
+        uses[name] += 1
+        return f"%{earlier}" if name is None else f"{name}.{earlier}" if earlier else name
+
+    return fresh
+
+
+class Exporter:
+    def __init__(self) -> None:
+        self.functions: dict[str, dag.Graph] = {}
+        self.lines: dict[str, dict[int, str]] = {}
+        self._function_names: dict[Body, str] = {}
+        self._fresh_function_name = _namer()
+
+    def graph(
+        self,
+        body: Body,
+        captures: Sequence[Var] = (),
+        uniforms: Collection[Var] | None = None,
+        depth: int = 0,
+    ) -> dag.Graph:
+        """`uniforms` is given for the main graph alone."""
+        values: dict[Var, dag.Value] = {}
+        fresh_value_id, fresh_call_id = _namer(), _namer()
+
+        def define(var: Var, uniform: bool) -> dag.Value:
+            id = fresh_value_id(var.name)
+            values[var] = dag.Value(id=id, dtype=var.dtype, shape=var.shape, uniform=uniform)
+            return values[var]
+
+        def operand(x: Tensor) -> dag.Operand:
+            if not isinstance(x.base, Var):
+                return constant(x)
+            return dag.Use(value=values[x.base].id, view=None if x.whole_var else x.layout.view())
+
+        parameters = [define(var, var in (uniforms or ())) for var in (*body.parameters, *captures)]
+        calls = []
+        for node in body.nodes:
+            uniform = uniforms is not None and all(values[var].uniform for var in node.reads)
+            captured = list(dict.fromkeys(var for inner in node.bodies for var in inner.captures))
+            common = {
+                "id": fresh_call_id(_call_name(node)),
+                "label": node.label,
+                "args": tuple(map(operand, (*node.args, *(var.whole() for var in captured)))),
+                "results": tuple(define(var, uniform) for var in node.results),
+                "at": self._position(node),
+                "flops": node.flops,
+            }
+            calls.append(self._call(node, captured, common, depth))
+        results = tuple(map(operand, body.results))
+        return dag.Graph(parameters=tuple(parameters), calls=tuple(calls), results=results)
+
+    def _call(
+        self, node: Node, captured: list[Var], common: dict[str, Any], depth: int
+    ) -> dag.Call:
+        def inner(body: Body) -> dag.Graph:
+            if depth == limits.NESTED_GRAPHS:
+                message = f"run-time branches and loops nest more than {depth} deep here"
+                raise LimitFault(message, node.at, "move the inner ones into a function")
+            return self.graph(body, captured, depth=depth + 1)
+
+        match node.operation:
+            case graph.Elementwise(op):
+                return dag.Elementwise(kind="elementwise", op=op, **common)
+            case graph.Contract():
+                return dag.Contract(kind="contract", **common)
+            case graph.Reduce(reduction):
+                return dag.Reduce(kind="reduce", op=reduction, **common)
+            case graph.Assemble(boxes):
+                whole = Layout.dense(node.results[0].shape)
+                regions = tuple(whole.selected(box).view() for box in boxes)
+                return dag.Assemble(kind="assemble", regions=regions, **common)
+            case graph.Gather(checked):
+                return dag.Gather(kind="gather", checked=checked, **common)
+            case graph.Scatter(region, checked):
+                return dag.Scatter(kind="scatter", region=region.view(), checked=checked, **common)
+            case graph.Apply(name, body):
+                return dag.Apply(kind="apply", function=self._function(name, body), **common)
+            case graph.Branch(then, other):
+                return dag.Branch(kind="branch", then=inner(then), otherwise=inner(other), **common)
+            case graph.Loop(body):
+                return dag.Loop(kind="loop", body=inner(body), **common)
+
+    def _function(self, name: str, body: Body) -> str:
+        if body not in self._function_names:
+            function = self.graph(body, body.captures)
+            self._function_names[body] = self._fresh_function_name(name)
+            self.functions[self._function_names[body]] = function
+        return self._function_names[body]
+
+    def _position(self, node: Node) -> Position:
+        at = node.at
+        self.lines.setdefault(at.source.stored_path, {}).setdefault(at.line, at.line_text)
+        return Position(file=at.source.stored_path, line=at.line, column=at.column)
+
+
+def _call_name(node: Node) -> str:
+    match node.operation:
+        case graph.Elementwise(name) | graph.Reduce(name) | graph.Apply(name):
+            return name
+    return type(node.operation).__name__.lower()

@@ -1,0 +1,278 @@
+"""Gives an expression its value, making the nodes that compute it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from fus_compiler.frontend import indexing, syntax
+from fus_compiler.frontend.arithmetic import Kind, apply, promote, truth
+from fus_compiler.frontend.arrays import permute, reduce, stack
+from fus_compiler.frontend.branches import choose
+from fus_compiler.frontend.builder import Builder
+from fus_compiler.frontend.builtins.elementwise import conversion
+from fus_compiler.frontend.builtins.products import matmul
+from fus_compiler.frontend.graph import Tensor, filled, known
+from fus_compiler.frontend.source import Fault, unsupported
+from fus_compiler.frontend.state import State
+from fus_compiler.frontend.unknown_names import METHODS, unknown_attribute, unknown_name
+from fus_compiler.frontend.values import (
+    Function,
+    Type,
+    Value,
+    as_shape,
+    as_tensor,
+    describe,
+    outline,
+)
+from fus_ir.dag import ElementwiseOp
+
+# fmt: off
+_OPERATORS: dict[str, ElementwiseOp] = {
+    "+": "add", "-": "subtract", "*": "multiply", "/": "divide", "//": "floor_divide",
+    "%": "remainder", "**": "power", "&": "bitwise_and", "|": "bitwise_or", "^": "bitwise_xor",
+    "<<": "left_shift", ">>": "right_shift", "==": "equal", "!=": "not_equal", "<": "less",
+    "<=": "less_equal", ">": "greater", ">=": "greater_equal",
+}
+# fmt: on
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What code can name besides its own variables."""
+
+    b: Builder
+    library: Mapping[str, Value]
+    globals: Mapping[str, Value]
+    """The program's `param`s, uniforms and functions."""
+    hidden: frozenset[str] = frozenset()
+    """The program's other top-level names, when this is a function's scope."""
+
+    def find(self, name: str, default: Value = None) -> Value:
+        return self.globals[name] if name in self.globals else self.library.get(name, default)
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    scope: Scope
+    state: State
+
+    @property
+    def b(self) -> Builder:
+        return self.scope.b
+
+    def value(self, expression: syntax.Expression) -> Value:
+        with self.b.doing(_label(expression), expression.at):
+            match expression:
+                case syntax.Name(text=name):
+                    return self._look_up(name)
+                case syntax.Atom(value=literal):
+                    return _literal(literal)
+                case syntax.Unary():
+                    return self._unary(expression)
+                case syntax.Binary():
+                    return self._chain(expression)
+                case syntax.Logical():
+                    return self._logical(expression)
+                case syntax.Conditional(condition=condition, then=then, otherwise=otherwise):
+                    sides = lambda: self.value(then), lambda: self.value(otherwise)
+                    return choose(self.b, self.condition(condition), *sides)
+                case syntax.Call():
+                    return self._call(expression)
+                case syntax.Attribute(owner=owner, name=name):
+                    return self._attribute(self.value(owner), name)
+                case syntax.Subscript(owner=owner, indices=indices):
+                    return self._subscript(self.value(owner), self.values(indices))
+                case syntax.Slice(bounds=bounds):
+                    return slice(*(bound and self.value(bound) for bound in bounds))
+                case syntax.List(items=items):
+                    return stack(self.b, [self.tensor(item) for item in items])
+                case syntax.Tuple(items=items):
+                    return self.values(items)
+        raise AssertionError(expression)
+
+    def values(self, expressions: tuple[syntax.Expression, ...]) -> tuple[Value, ...]:
+        return tuple(self.value(expression) for expression in expressions)
+
+    def tensor(self, expression: syntax.Expression) -> Tensor:
+        value = self.value(expression)
+        with self.b.doing("stack", expression.at):
+            return as_tensor(self.b, value)
+
+    def condition(self, expression: syntax.Expression) -> Tensor:
+        x = self.tensor(expression)
+        with self.b.doing("!=", expression.at):
+            return self._truth(x)
+
+    def type(self, expression: syntax.Expression) -> Type:
+        if not isinstance(value := self.value(expression), Type):
+            hint = "a type is such as `f32` or `i32[3, 3]`; is a `;` or an operator missing?"
+            raise Fault(f"expected a type, not {describe(value)}", expression.at, hint)
+        return value
+
+    def _truth(self, x: Tensor) -> Tensor:
+        if x.shape:
+            hint = "use `any(c)` or `all(c)`; entry by entry, use `where`, `&`, `|` and `~`"
+            raise Fault(f"a condition must be a scalar, not {x}", hint=hint)
+        return truth(self.b, x)
+
+    def _look_up(self, name: str) -> Value:
+        if doubt := self.state.doubts.get(name):
+            raise Fault(doubt.message, hint=doubt.hint, cured_by=doubt.cured_by)
+        scope = self.scope
+        for names in (self.state.values, scope.globals):
+            if name in names:
+                return names[name]
+        if name in scope.library:
+            return scope.library[name]
+        visible = [*self.state.values, *scope.globals, *scope.library]
+        raise unknown_name(name, visible, is_hidden=name in scope.hidden)
+
+    def _unary(self, expression: syntax.Unary) -> Tensor:
+        if expression.operator == "not":
+            return apply(self.b, "invert", self.condition(expression.operand))
+        x = self.tensor(expression.operand)
+        if expression.operator == "+":
+            return promote(self.b, [x], Kind.INTEGER)[0]
+        return apply(self.b, "negative" if expression.operator == "-" else "invert", x)
+
+    def _chain(self, expression: syntax.Expression) -> Value:
+        """A long sum leans to the left, so it is walked without recursion."""
+        links = []
+        while isinstance(expression, syntax.Binary):
+            links.append(expression)
+            expression = expression.left
+        left = self.value(expression)
+        for link in reversed(links):
+            right = self.value(link.right)
+            with self.b.doing(link.operator, link.at):
+                left = self._binary(link.operator, left, right)
+        return left
+
+    def _binary(self, operator: str, left: Value, right: Value) -> Value:
+        b = self.b
+        if operator in ("==", "!=") and not _are_arrays(left, right):
+            equal = self._equal(left, right)
+            return equal if operator == "==" else apply(b, "invert", equal)
+        if operator == "+" and isinstance(left, tuple) and isinstance(right, tuple):
+            return left + right
+        if operator in ("in", "not in"):
+            matches = apply(b, "equal", as_tensor(b, left), as_tensor(b, right))
+            found = reduce(b, "any", matches, 0)
+            return found if operator == "in" else apply(b, "invert", found)
+        if tuple in (type(left), type(right)) and not _are_arrays(left, right):
+            hint = "an array takes square brackets"
+            raise Fault(f"`{operator}` does not work on a tuple", hint=hint)
+        x, y = as_tensor(b, left), as_tensor(b, right)
+        return matmul(b, x, y) if operator == "@" else apply(b, _OPERATORS[operator], x, y)
+
+    def _equal(self, left: Value, right: Value) -> Tensor:
+        """Python's `==`, for tuples, types, strings and `None`."""
+        if not isinstance(left, tuple) or not isinstance(right, tuple):
+            return known(outline(left) == outline(right))
+        if len(left) != len(right):
+            return known(False)
+        matches = tuple(self._binary("==", x, y) for x, y in zip(left, right, strict=True))
+        return reduce(self.b, "all", truth(self.b, as_tensor(self.b, matches)), 0)
+
+    def _logical(self, expression: syntax.Logical) -> Value:
+        left = self.tensor(expression.left)
+        condition = self._truth(left)
+        is_and = expression.operator == "and"
+        # Where a bool on the left decides, its value is known.
+        decided = known(not is_and, left.weak) if left is condition else left
+        sides = lambda: self.value(expression.right), lambda: decided
+        return choose(self.b, condition, *(sides if is_and else sides[::-1]))
+
+    def _call(self, call: syntax.Call) -> Value:
+        positional: list[Value] = []
+        match call.callee:
+            case syntax.Attribute(owner=owner, name=name) if name in METHODS:
+                positional.append(self.tensor(owner))
+                callee = self.scope.library[name]
+            case _:
+                callee = self.value(call.callee)
+        if isinstance(callee, Type):
+            callee = conversion(self.b, callee)
+        if not isinstance(callee, Function):
+            raise Fault(f"{describe(callee)} cannot be called", hint=self._call_hint(call))
+
+        named: dict[str, Value] = {}
+        takes_sequence = callee in (self.scope.library["stack"], self.scope.library["concatenate"])
+        for argument in call.arguments:
+            given, keyword = argument.value, argument.keyword
+            if takes_sequence and isinstance(given, syntax.List):
+                given = syntax.Tuple(given.at, given.items)
+            value = self.value(given)
+            if keyword is None and named:
+                raise Fault("an argument without a name cannot follow a named one", given.at)
+            if keyword is None:
+                positional.append(value)
+            elif keyword.text in named:
+                raise Fault(f"`{callee.name}` is given `{keyword.text}` twice", keyword.at)
+            else:
+                named[keyword.text] = value
+        return callee.call(positional, named)
+
+    def _call_hint(self, call: syntax.Call) -> str:
+        name = _label(call)
+        if isinstance(call.callee, syntax.Name) and name in self.scope.library:
+            return f"the program's own `{name}` hides the library's; rename it"
+        return "an index takes square brackets, and a product takes `*`"
+
+    def _attribute(self, owner: Value, name: str) -> Value:
+        x = as_tensor(self.b, owner)
+        match name:
+            case "T":
+                return permute(x, range(x.ndim)[::-1])
+            case "shape":
+                return tuple(map(known, x.shape))
+            case "ndim" if self.b.at.source.is_library:
+                return known(x.ndim)
+            case "real":
+                return x
+            case "imag":
+                return filled(x.shape, 0, x.dtype, x.weak)
+        raise unknown_attribute(x, name)
+
+    def _subscript(self, owner: Value, indices: tuple[Value, ...]) -> Value:
+        if isinstance(owner, Type) and not owner.shape:
+            return Type(owner.dtype, as_shape(indices[0] if len(indices) == 1 else indices))
+        if isinstance(owner, Type):
+            hint = f"write `{owner.dtype}[3, 3]`"
+            raise Fault("a type's sizes stand in one pair of brackets", hint=hint)
+        if isinstance(owner, tuple) and len(indices) == 1:
+            places = indexing.read(self.b, known(range(len(owner))), indices)
+            if places.is_known and not places.shape:
+                return owner[int(places.array)]
+            if isinstance(indices[0], slice):
+                return tuple(owner[place] for place in places.array.tolist())
+        return indexing.read(self.b, as_tensor(self.b, owner), indices)
+
+
+def _are_arrays(left: Value, right: Value) -> bool:
+    """Whether NumPy, rather than Python, would apply an operator to them."""
+    tensors = [value for value in (left, right) if isinstance(value, Tensor)]
+    has_tuple = isinstance(left, tuple) or isinstance(right, tuple)
+    return len(tensors) == 2 or (has_tuple and any(x.shape or not x.weak for x in tensors))
+
+
+def _literal(literal: object) -> Value:
+    if isinstance(literal, complex):
+        raise unsupported("complex numbers are")
+    if isinstance(literal, int) and literal >= 1 << 63:
+        raise Fault("this integer does not fit in 64 bits", hint="write it as a float")
+    if literal is None or literal is ... or isinstance(literal, str):
+        return literal
+    return known(literal)
+
+
+def _label(expression: syntax.Expression) -> str:
+    match expression:
+        case syntax.Unary() | syntax.Binary() | syntax.Logical():
+            return expression.operator
+        case syntax.Call(callee=syntax.Name(text=name) | syntax.Attribute(name=name)):
+            return name
+        case syntax.Conditional():
+            return "if"
+        case syntax.List():
+            return "stack"
+    return "index"

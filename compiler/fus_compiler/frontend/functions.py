@@ -1,0 +1,165 @@
+"""Calls of functions written in the language. Each is specialised once for its arguments' types.
+
+Known arguments are baked into the body, and known results stay known to the caller. What is left
+of a call is one `Apply` node.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from fus_compiler.frontend import syntax
+from fus_compiler.frontend.arithmetic import convert, kind_of
+from fus_compiler.frontend.builder import Block, loops_behind
+from fus_compiler.frontend.expressions import Evaluator, Scope
+from fus_compiler.frontend.graph import Apply, Body, Tensor, Var, known
+from fus_compiler.frontend.simplify import simplify
+from fus_compiler.frontend.source import Fault, Place
+from fus_compiler.frontend.state import RESULT, Flag, Path, State
+from fus_compiler.frontend.statements import run_block
+from fus_compiler.frontend.values import (
+    Function,
+    Parameter,
+    Value,
+    describe,
+    leaves,
+    outline,
+    with_leaves,
+)
+
+_MOST_NOTES = 8
+
+
+@dataclass(frozen=True)
+class _Specialisation:
+    parameters: list[Var]
+    """One for each run-time tensor among the arguments; `body` keeps those that it uses."""
+    body: Body
+    result: Value
+    """In terms of the body's own values."""
+
+
+def define(scope: Scope, definition: syntax.Def) -> Function:
+    parameters = (Parameter(p.name.text, is_required=not p.value) for p in definition.parameters)
+    return Function(definition.name.text, tuple(parameters), _Definition(scope, definition).call)
+
+
+def shadow_globals(scope: Scope, block: syntax.Block, state: State) -> None:
+    """Copies in each outer value that `block` assigns, so that loops and branches carry it."""
+    for name in syntax.assigned_names(block):
+        if name not in state.values and isinstance(value := scope.find(name), Tensor):
+            state.assign(name, value)
+
+
+class _Definition:
+    def __init__(self, scope: Scope, definition: syntax.Def) -> None:
+        self._scope = scope
+        self._definition = definition
+        self._name = definition.name.text
+        self._specialisations: dict[Hashable, _Specialisation] = {}
+        self._is_running = False
+
+    def call(self, given: dict[str, Value]) -> Value:
+        b = self._scope.b
+        if self._is_running:
+            hint = "fus has no recursion, so that every program ends; use a loop"
+            raise Fault(f"`{self._name}` calls itself", hint=hint)
+        self._is_running = True
+        try:
+            state = self._bind(given)
+            values = tuple(state.values.values())
+            key = (
+                outline(values),
+                *((x.weak, x.is_known and x.key, x.dtype) for x in leaves(values)),
+            )
+            if key not in self._specialisations:
+                self._specialisations[key] = self._specialise(state)
+        except Fault as fault:
+            self._blame(fault, b.at)
+            raise
+        finally:
+            self._is_running = False
+        return self._apply(self._specialisations[key], leaves(values))
+
+    def _blame(self, fault: Fault, call: Place) -> None:
+        if fault.at and fault.at.source.is_library:
+            fault.at = call
+        elif fault.at and len(fault.notes) < _MOST_NOTES:
+            fault.notes.append(f"in `{self._name}`, called from {call}")
+
+    def _bind(self, given: dict[str, Value]) -> State:
+        state = State()
+        evaluator = Evaluator(self._scope, state)
+        for parameter in self._definition.parameters:
+            name = parameter.name.text
+            if parameter.value and name not in given:
+                value = Evaluator(self._scope, State()).value(parameter.value)
+            else:
+                value = given[name]
+            if parameter.type:
+                value = self._check(evaluator, name, parameter.type, value)
+                state.declared |= {name}
+            state.assign(name, value)
+        return state
+
+    def _check(self, evaluator: Evaluator, name: str, spelt: syntax.Expression, x: Value) -> Tensor:
+        """Binds the new size names in a parameter's type, and gives the argument that type."""
+        wrong = f"`{self._name}` takes `{name}` as"
+        sizes = spelt.indices if isinstance(spelt, syntax.Subscript) else ()
+        for axis, size in enumerate(sizes):
+            if isinstance(size, syntax.Name) and size.text not in evaluator.state.values:
+                if isinstance(self._scope.globals.get(size.text), Tensor):
+                    continue
+                if not isinstance(x, Tensor) or x.ndim != len(sizes):
+                    raise Fault(f"{wrong} an array of rank {len(sizes)}, not {describe(x)}")
+                evaluator.state.assign(size.text, known(x.shape[axis]))
+        type = evaluator.type(spelt)
+        if not isinstance(x, Tensor) or x.shape != type.shape:
+            raise Fault(f"{wrong} {type}, not {describe(x)}")
+        if x.dtype is not type.dtype and not (x.weak and kind_of(x.dtype) <= kind_of(type.dtype)):
+            raise Fault(f"{wrong} {type}, not {x}", hint=f"convert it with `{type.dtype}(...)`")
+        return convert(self._scope.b, x, type.dtype)
+
+    def _specialise(self, state: State) -> _Specialisation:
+        parameters: list[Var] = []
+
+        def stand_in(name: str, x: Tensor) -> Tensor:
+            if x.is_known:
+                return x
+            parameters.append(Var(x.dtype, x.shape, name, loops=x.loops))
+            return parameters[-1].whole(x.weak)
+
+        state.values = {
+            name: with_leaves(value, (stand_in(name, x) for x in leaves(value)))
+            for name, value in state.values.items()
+        }
+        shadow_globals(self._scope, self._definition.body, state)
+        with self._scope.b.inside(Block(None)) as block:
+            end = run_block(self._scope, self._definition.body, state)
+        if Path.ONWARD in end.paths:
+            message = f"`{self._name}` can reach its end without a `return`"
+            raise Fault(message, self._definition.name.at, cured_by=end.flag(Flag.RUNNING).loops)
+
+        result, own = end.values[RESULT], block.defined() | set(parameters)
+        computed = (
+            x for x in leaves(result) if x.base_var in own and x.whole_var not in parameters
+        )
+        body = simplify(block.body((), {x.key: x for x in computed}.values()))
+        used = tuple(var for var in parameters if var in body.captures)
+        return _Specialisation(parameters, Body(used, body.nodes, body.results), result)
+
+    def _apply(self, specialisation: _Specialisation, tensors: list[Tensor]) -> Value:
+        body = specialisation.body
+        run_time = (x for x in tensors if not x.is_known)
+        arguments = dict(zip(specialisation.parameters, run_time, strict=True))
+        outside = {var.whole().key: x for var, x in arguments.items()}
+        if body.results:
+            args = [arguments[var] for var in body.parameters]
+            results = [
+                Var(x.dtype, x.shape, loops=loops_behind([x, *args], x.weak)) for x in body.results
+            ]
+            emitted = self._scope.b.emit(Apply(self._name, body), args, results)
+            outside |= {x.key: var.whole() for x, var in zip(body.results, emitted, strict=True)}
+        result = specialisation.result
+        return with_leaves(
+            result, (outside.get(x.key, x).with_weak(x.weak) for x in leaves(result))
+        )

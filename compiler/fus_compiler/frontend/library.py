@@ -1,0 +1,51 @@
+"""The names that every program starts with: types, constants, builtins and library routines.
+
+A routine is written in the language, in `fus_compiler/library/*.fus`, for one matrix or vector.
+Programs reach it through a builtin of the same name, which checks and prepares the arguments.
+"""
+
+import math
+from functools import cache, partial
+from importlib.resources import files
+
+from fus_compiler.frontend import syntax
+from fus_compiler.frontend.builder import Builder
+from fus_compiler.frontend.builtins import elementwise, products, reductions, routines, shapes
+from fus_compiler.frontend.builtins.signatures import builtin
+from fus_compiler.frontend.expressions import Scope
+from fus_compiler.frontend.functions import define
+from fus_compiler.frontend.graph import known
+from fus_compiler.frontend.loading import load, new_source
+from fus_compiler.frontend.values import Type, Value
+from fus_ir.types import DType
+
+_FILES = ("linalg.fus", "sequences.fus")
+_BUILTINS = elementwise.BUILTINS | shapes.BUILTINS | reductions.BUILTINS | products.BUILTINS
+
+
+def library_names(b: Builder) -> dict[str, Value]:
+    names: dict[str, Value] = {str(dtype): Type(dtype) for dtype in DType}
+    names |= {"pi": known(math.pi), "inf": known(math.inf), "nan": known(math.nan)}
+    names |= {name: builtin(name, partial(run, b)) for name, run in _BUILTINS.items()}
+
+    private: dict[str, Value] = {
+        name: builtin(name, partial(run, b)) for name, run in elementwise.PRIVATE_BUILTINS.items()
+    }
+    scope = Scope(b, names, private)
+    for name, definition in _definitions().items():
+        routine = define(scope, definition)
+        if name in routines.FRONTS:
+            names[name] = builtin(name, partial(routines.FRONTS[name], b, routine))
+        else:
+            private[name] = routine
+    return names
+
+
+@cache
+def _definitions() -> dict[str, syntax.Def]:
+    definitions = {}
+    for name in _FILES:
+        text = files("fus_compiler.library").joinpath(name).read_text(encoding="utf-8")
+        path = f"<fus>/{name}"
+        definitions |= load(new_source(text, path, path, is_library=True)).definitions
+    return definitions

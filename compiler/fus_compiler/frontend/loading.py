@@ -1,0 +1,116 @@
+"""Reads a program and the files that it `use`s, and checks where each statement stands.
+
+These checks need no types, so they also cover code that is never elaborated.
+"""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fus_compiler.frontend import limits, syntax
+from fus_compiler.frontend.grammar import parse_program
+from fus_compiler.frontend.source import Fault, LimitFault, Place, Source, unsupported
+from fus_ir.diagnostics import Error
+from fus_ir.files import read_text
+
+
+@dataclass
+class Program:
+    source: Source
+    statements: syntax.Block = ()
+    definitions: dict[str, syntax.Def] = field(default_factory=dict)
+    """Its own functions, and those of the files that it uses."""
+    used_files: list[Path] = field(default_factory=list)
+
+
+def new_source(text: str, shown_path: str, stored_path: str, is_library: bool = False) -> Source:
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    source = Source(text, shown_path, stored_path, is_library)
+    if len(text) > limits.SOURCE_CHARACTERS:
+        message = (
+            f"this file has {len(text):,} characters; the limit is {limits.SOURCE_CHARACTERS:,}"
+        )
+        raise LimitFault(message, Place(Source(text[:80], shown_path, stored_path), 0))
+    return source
+
+
+def load(source: Source) -> Program:
+    program = Program(source)
+    program.statements = _load(program, source, [os.path.realpath(source.shown_path)], set())
+    return program
+
+
+def _load(program: Program, source: Source, chain: list[str], loaded: set[str]) -> syntax.Block:
+    statements = parse_program(source)
+    _check_places(statements)
+    for statement in statements:
+        match statement:
+            case syntax.Def(name=name):
+                if earlier := program.definitions.get(name.text):
+                    note = f"the first is at {earlier.name.at}"
+                    raise Fault(f"`{name.text}` is defined twice", name.at, notes=[note])
+                _check_parameters(statement.parameters)
+                program.definitions[name.text] = statement
+            case syntax.Extern():
+                raise unsupported("`extern` functions are", statement.at)
+            case syntax.Use():
+                _use(program, statement, chain, loaded)
+    return statements
+
+
+def _use(program: Program, use: syntax.Use, chain: list[str], loaded: set[str]) -> None:
+    if len(chain) > limits.NESTED_FILES:
+        raise LimitFault(f"files use each other more than {limits.NESTED_FILES} deep", use.at)
+    user = use.at.source
+    path = Path(user.shown_path).parent / use.path
+    identity = os.path.realpath(path)
+    if identity in chain:
+        cycle = " -> ".join(Path(step).name for step in (*chain[chain.index(identity) :], identity))
+        hint = "move the functions that they share to a file of their own"
+        raise Fault(f"these files use each other in a cycle: {cycle}", use.at, hint)
+    if identity in loaded:
+        return
+    loaded.add(identity)
+    try:
+        text = read_text(path)
+    except Error as error:
+        [reason] = error.diagnostics
+        hint = reason.hint or "a path is relative to the file that holds it"
+        raise Fault(f"{path}: {reason.message}", use.at, hint) from None
+    program.used_files.append(path)
+    stored = Path(os.path.normpath(Path(user.stored_path).parent / use.path)).as_posix()
+    _load(program, new_source(text, str(path), stored), [*chain, identity], loaded)
+
+
+def _check_places(statements: syntax.Block) -> None:
+    pending = [(statement, frozenset[type]()) for statement in reversed(statements)]
+    while pending:
+        statement, around = pending.pop()
+        inner: syntax.Block = ()
+        match statement:
+            case syntax.TopLevel(keyword=keyword) if around:
+                hint = "move it to the top level; is a `}` missing above?"
+                raise Fault(f"`{keyword}` cannot stand inside a block", statement.at, hint)
+            case syntax.Break() | syntax.Continue() if syntax.For not in around:
+                keyword = type(statement).__name__.lower()
+                raise Fault(f"`{keyword}` must stand inside a loop", statement.at)
+            case syntax.Return() if syntax.Def not in around:
+                hint = "a program gives its results with `output a, b;`"
+                raise Fault("`return` must stand inside a function", statement.at, hint)
+            case syntax.If(then=then, otherwise=otherwise):
+                inner = then + otherwise
+            case syntax.For(body=body) | syntax.Def(body=body):
+                inner = body
+        pending += ((part, around | {type(statement)}) for part in reversed(inner))
+
+
+def _check_parameters(parameters: Iterable[syntax.Binding]) -> None:
+    seen: dict[str, syntax.Binding] = {}
+    for parameter in parameters:
+        name = parameter.name
+        if name.text in seen:
+            raise Fault(f"two parameters are called `{name.text}`", name.at)
+        if not parameter.value and any(earlier.value for earlier in seen.values()):
+            raise Fault(f"`{name.text}` needs a default, as it follows one that has", name.at)
+        seen[name.text] = parameter

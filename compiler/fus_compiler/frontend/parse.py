@@ -1,0 +1,40 @@
+"""The frontend's entry points: a program's text to its DAG.
+
+`overrides` gives `param`s new values, each as the text of an expression. Every mistake in the
+program raises `fus_ir.diagnostics.Error`.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+from types import MappingProxyType
+
+from fus_compiler.frontend.loading import load, new_source
+from fus_compiler.frontend.program import elaborate
+from fus_compiler.frontend.source import Fault
+from fus_ir.dag import Dag
+from fus_ir.diagnostics import Error
+from fus_ir.files import read_text
+
+_NONE: Mapping[str, str] = MappingProxyType({})
+
+
+def parse_file(path: Path, overrides: Mapping[str, str] = _NONE) -> Dag:
+    return parse_file_and_uses(path, overrides)[0]
+
+
+def parse_file_and_uses(path: Path, overrides: Mapping[str, str]) -> tuple[Dag, list[Path]]:
+    """Also gives each file that the program `use`s, directly or not."""
+    return _parse(read_text(path), path, overrides)
+
+
+def parse_source(text: str, name: str = "program", overrides: Mapping[str, str] = _NONE) -> Dag:
+    """As if `text` were the file `name.fus` in the working directory."""
+    return _parse(text, Path(f"{name}.fus"), overrides)[0]
+
+
+def _parse(text: str, path: Path, overrides: Mapping[str, str]) -> tuple[Dag, list[Path]]:
+    try:
+        program = load(new_source(text, str(path), path.name))
+        return elaborate(program, path.name.removesuffix(".fus"), overrides), program.used_files
+    except Fault as fault:
+        raise Error(fault.diagnostic()) from None
