@@ -10,6 +10,7 @@ from pydantic import Field
 
 from fus_ir.types import Model
 
+Target = Literal["cuda", "emu"]
 Place = Literal["registers", "shared", "global"]
 Count = Annotated[int, Field(ge=1, strict=True)]
 Index = Annotated[int, Field(ge=0, strict=True)]
@@ -46,6 +47,9 @@ class KernelPlan(Model):
     lanes: Count | None = None
     """Threads that share one element; a power of two."""
     elements_per_block: Count | None = None
+    threads_per_block: Count | None = None
+    """A multiple of 32. With fewer than `lanes * elements_per_block`, each thread takes several
+    elements in turn; only one lane per element can."""
     register_cap: Count | None = None
     """The most registers that a thread may use."""
     values: dict[str, ValuePlan] = {}
@@ -57,7 +61,7 @@ class Plan(Model):
     version: Literal[1]
     dag_hash: str
     """The `hash` of the DAG that this plan is for."""
-    target: Literal["cuda", "emu"] = "cuda"
+    target: Target = "cuda"
     arch: str = "sm_90"
     """The device whose limits the plan must keep."""
     opened: tuple[str, ...] = ()

@@ -1,0 +1,239 @@
+"""Fills in what a plan leaves out of one kernel: lanes, layouts, places, block and register cap.
+
+The planner starts from a kernel's calls alone, and `fus-gen` from whatever the plan states.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+from fus_compiler.legality import (
+    Path,
+    check_kernel,
+    check_mapping,
+    enforce,
+    is_legal_block,
+    no_legal_block,
+)
+from fus_compiler.mapping.cost import Mapping
+from fus_compiler.mapping.device import (
+    MOST_THREADS_PER_BLOCK,
+    REGISTER_CAPS,
+    WARP_LANES,
+    Device,
+    most_registers,
+    round_up,
+)
+from fus_compiler.mapping.layout import Layout, from_plan, to_plan, used_mask
+from fus_compiler.mapping.layout_search import choose_layouts
+from fus_compiler.mapping.memory import Allocation, Block, Storage, allocate, store
+from fus_compiler.mapping.placement import Placement, place
+from fus_compiler.mapping.routes import MOST_SLOTS
+from fus_compiler.mapping.steps import Body, Compute
+from fus_compiler.mapping.weights import Weight, step_weights
+from fus_compiler.mapping.work import words
+from fus_ir.diagnostics import Error
+from fus_ir.plan import KernelPlan, Place, ValuePlan
+
+_USUAL_THREADS = (32, 64, 128, 256)
+_USUAL_ROUNDS = (1, 2, 4, 8, 16)
+_MOST_BYTES_PER_THREAD = 128
+"""Threads take several elements in turn only to keep this much in flight."""
+_AT_THE_LIMIT = 1.04
+_CROWDED_REGISTERS = 200
+_MOST_EVICTIONS = 8
+_REGISTER_MARGIN = 1.25
+_LARGE_UNIFORM_BYTES = 8192
+
+
+def best_mapping(body: Body, stated: KernelPlan, device: Device, path: Path = ()) -> Mapping:
+    return mappings(body, stated, device, path)[0]
+
+
+def mappings(
+    body: Body, stated: KernelPlan, device: Device, path: Path = (), thorough: bool = False
+) -> list[Mapping]:
+    """Legal ways to run the kernel as stated, best first. Raises if there is none."""
+    enforce(check_kernel(stated, body, path))
+    search = _Completion(body, stated, device)
+    legal: list[Mapping] = []
+    refused: list[Mapping] = []
+    setbacks = 0
+    for lanes in search.lane_counts():
+        before = min((mapping.cycles for mapping in legal), default=None)
+        for mapping in search.with_lanes(lanes):
+            (refused if any(check_mapping(stated, mapping, path)) else legal).append(mapping)
+        legal.sort(key=lambda mapping: mapping.cycles)
+        if legal:
+            setbacks = setbacks + 1 if legal[0].cycles == before else 0
+            at_the_limit = legal[0].cycles < _AT_THE_LIMIT * legal[0].bounds.memory
+            if setbacks > 1 or (not thorough and (setbacks or at_the_limit)):
+                break
+    if not legal:
+        if not refused:
+            raise Error(no_legal_block(path))
+        smallest = min(refused, key=lambda mapping: mapping.allocation.shared_bytes)
+        enforce(check_mapping(stated, smallest, path))
+    return legal
+
+
+def kernel_plan(mapping: Mapping) -> KernelPlan:
+    """The mapping as a plan states it. Values inside functions and control flow are left out."""
+    return KernelPlan(
+        calls=tuple(call.id for call in mapping.body.calls),
+        lanes=mapping.placement.lanes,
+        elements_per_block=mapping.block.elements,
+        threads_per_block=mapping.block.threads,
+        register_cap=mapping.register_cap,
+        values={name: _value_plan(name, mapping) for name in mapping.body.named},
+    )
+
+
+def _value_plan(name: str, mapping: Mapping) -> ValuePlan:
+    placement, space = mapping.placement, mapping.storage.spaces.get(name)
+    has_spread = placement.lanes > 1 and name not in mapping.body.imported
+    spread = to_plan(placement.layouts[name]) if has_spread else None
+    if space != "shared":
+        return ValuePlan(place="global" if space else "registers", spread=spread)
+    tile = mapping.storage.tiles[name]
+    return ValuePlan(
+        place="shared",
+        spread=spread,
+        offset=mapping.allocation.offsets[name],
+        row_pitch=tile.row_pitch,
+        element_stride=tile.element_stride or None,
+    )
+
+
+@dataclass(frozen=True)
+class _Completion:
+    body: Body
+    stated: KernelPlan
+    device: Device
+
+    @cached_property
+    def weights(self) -> dict[Compute, Weight]:
+        return step_weights(self.body)
+
+    @cached_property
+    def layouts(self) -> dict[str, Layout]:
+        return {
+            name: from_plan(self.body.values[name].shape, plan.spread)
+            for name, plan in self.stated.values.items()
+            if plan.spread is not None
+        }
+
+    @cached_property
+    def places(self) -> dict[str, Place]:
+        """A stated offset or padding implies shared memory."""
+        return {
+            name: plan.place or "shared"
+            for name, plan in self.stated.values.items()
+            if plan.place or plan.offset is not None or plan.row_pitch or plan.element_stride
+        }
+
+    def placed(self, *places: Place) -> set[str]:
+        return {name for name, place in self.places.items() if place in places}
+
+    def lane_counts(self) -> list[int]:
+        if self.stated.lanes:
+            return [self.stated.lanes]
+        needed = max(map(used_mask, self.layouts.values()), default=0) + 1
+        powers = (1 << bit for bit in range(MOST_THREADS_PER_BLOCK.bit_length()))
+        possible = [lanes for lanes in powers if lanes >= needed and self._blocks(lanes)]
+        computed = max(step.result.size * words(step.result) for step in self.body.computes)
+        largest = max(value.size for value in self.body.values.values())
+        fewest = computed / (MOST_SLOTS if computed <= MOST_SLOTS else MOST_SLOTS // 2)
+        most = min(max(largest // 2, 1), _USUAL_THREADS[-1])
+        return [lanes for lanes in possible if min(fewest, most) <= lanes <= most] or possible
+
+    def with_lanes(self, lanes: int) -> Iterator[Mapping]:
+        if not (blocks := self._blocks(lanes)):
+            return
+        for placement in self._placements(lanes):
+            in_global = map(frozenset, self._unstaged_choices(placement))
+            for choice in dict.fromkeys(in_global):
+                storage = self._fitted(
+                    placement, set(choice), min(blocks, key=lambda b: b.elements)
+                )
+                for block in blocks:
+                    allocation = allocate(storage, block, self.stated.values)
+                    yield Mapping(allocation, self._register_cap(allocation), self.device)
+
+    def _blocks(self, lanes: int) -> list[Block]:
+        threads, elements = self.stated.threads_per_block, self.stated.elements_per_block
+        if elements:
+            choices = [threads] if threads else [lanes * elements]
+            if not threads and not is_legal_block(lanes, elements, lanes * elements):
+                choices = list(_USUAL_THREADS)
+            blocks = [Block(count, elements) for count in choices]
+        else:
+            read_bytes = sum(value.bytes for value in self.body.imports if not value.uniform)
+            rounds = [
+                n for n in _USUAL_ROUNDS if n == 1 or 0 < n * read_bytes <= _MOST_BYTES_PER_THREAD
+            ]
+            choices = [threads] if threads else sorted({*_USUAL_THREADS, lanes})
+            blocks = [Block(count, count * n // lanes) for count, n in product(choices, rounds)]
+        return [block for block in blocks if is_legal_block(lanes, block.elements, block.threads)]
+
+    def _placements(self, lanes: int) -> Iterator[Placement]:
+        """As much in registers as can be; then, if that crowds them, with idle values moved out."""
+        body, in_registers = self.body, self.placed("registers")
+        in_memory = body.imported | (self.placed("shared", "global") - body.exported)
+        layouts = choose_layouts(
+            body, self.weights, lanes, self.device, self.layouts, in_memory, in_registers
+        )
+        yield (placement := place(body, self.weights, lanes, layouts, in_memory))
+        evicted: set[str] = set()
+        for _ in range(_MOST_EVICTIONS):
+            names = placement.crowding(_CROWDED_REGISTERS, spare=in_registers)
+            if not names:
+                break
+            evicted.update(names)
+            placement = place(body, self.weights, lanes, layouts, in_memory | evicted)
+        if evicted:
+            yield placement
+
+    def _unstaged_choices(self, placement: Placement) -> Iterator[set[str]]:
+        """Lanes that touch each entry just once can do so in global memory, and save the tile."""
+        body, stated = self.body, self.placed("global")
+        reread = {
+            arg.value.id
+            for step in body.computes
+            for arg in step.args
+            if step.kind != "elementwise" or arg.value.size < step.result.size
+        }
+        free = [value for value in body.named.values() if value.id not in self.places]
+        uniforms = {v.id for v in free if body.is_per_block(v) and v.bytes > _LARGE_UNIFORM_BYTES}
+        groups = [uniforms]
+        if placement.lanes > 1:
+            groups.append({v.id for v in free if v.id in body.imported - reread and not v.uniform})
+            groups.append({v.id for v in free if v.id in body.exported - placement.in_memory})
+        for chosen in product(*([set(), group] for group in groups)):
+            yield stated.union(*chosen)
+
+    def _fitted(self, placement: Placement, in_global: set[str], block: Block) -> Storage:
+        """Moves the largest tiles to global memory until the block fits on the chip."""
+        while True:
+            storage = store(placement, in_global, self.stated.values)
+            needed_bytes = allocate(storage, block, self.stated.values).shared_bytes
+            sizes = {
+                name: storage.tiles[name].bytes(block.elements)
+                for name in storage.within("shared")
+                if name not in self.places
+            }
+            if needed_bytes <= self.device.shared_bytes_per_block or not sizes:
+                return storage
+            largest = max(sizes.values())
+            in_global |= {name for name, size in sizes.items() if 2 * size > largest}
+
+    def _register_cap(self, allocation: Allocation) -> int:
+        """All the registers that cost no occupancy, and at least enough not to spill."""
+        if self.stated.register_cap:
+            return self.stated.register_cap
+        threads = allocation.block.threads
+        wanted = round_up(int(allocation.storage.placement.registers * _REGISTER_MARGIN), 8)
+        wanted = min(wanted, REGISTER_CAPS[-1])
+        blocks = self.device.resident_blocks(threads, allocation.shared_bytes, wanted)
+        return most_registers(max(blocks * threads, threads, WARP_LANES))

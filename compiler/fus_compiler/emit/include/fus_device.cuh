@@ -1,0 +1,159 @@
+// How a block of threads reaches its elements: tiles, staging, wide accesses and lane exchange.
+//
+// A thread that read its own element from global memory would waste most of each transaction.
+// So the block copies its contiguous slice of an array to a tile in shared memory, with
+// neighbouring threads on neighbouring vectors, and results leave the same way.
+#ifndef FUS_DEVICE_CUH
+#define FUS_DEVICE_CUH
+
+#include "fus_hardware.cuh"
+#include "fus_math.h"
+
+#define FUS_DEVICE __device__ __forceinline__
+
+namespace fus {
+
+// Memory past the batch's end holds any byte at all, which a bool may not.
+FUS_DEVICE bool truth(const bool& flag) { return reinterpret_cast<const unsigned char&>(flag); }
+
+// The widths that kernels compute on have members, so that one declaration can name them all.
+template <class T, int Width> struct alignas(sizeof(T) * Width) Vector { T entries[Width]; };
+template <class T> struct alignas(sizeof(T) * 2) Vector<T, 2> { T first, second; };
+template <class T> struct alignas(sizeof(T) * 4) Vector<T, 4> { T first, second, third, fourth; };
+
+template <int Bytes> FUS_DEVICE bool is_aligned(const void* pointer) {
+    return reinterpret_cast<uintptr_t>(pointer) % Bytes == 0;
+}
+
+template <int Width, class T> FUS_DEVICE Vector<T, Width> load(const T* from) {
+    return *reinterpret_cast<const Vector<T, Width>*>(from);
+}
+
+template <int Width, class T> FUS_DEVICE void store(T* to, Vector<T, Width> vector) {
+    *reinterpret_cast<Vector<T, Width>*>(to) = vector;
+}
+
+// The caller's arrays need only be aligned to their scalars.
+template <int Width, class T> FUS_DEVICE Vector<T, Width> load_anywhere(const T* from) {
+    if (is_aligned<sizeof(T) * Width>(from)) return load<Width>(from);
+    if constexpr (Width == 2) return {from[0], from[1]};
+    else return {from[0], from[1], from[2], from[3]};
+}
+
+template <int Width, class T> FUS_DEVICE void store_anywhere(T* to, Vector<T, Width> vector) {
+    if (is_aligned<sizeof(T) * Width>(to)) return store<Width>(to, vector);
+    to[0] = vector.first, to[1] = vector.second;
+    if constexpr (Width == 4) to[2] = vector.third, to[3] = vector.fourth;
+}
+
+// A block's elements of one value, padded so that lanes meet in no bank. A uniform has Stride 0.
+template <class T, unsigned Rows, unsigned Columns, unsigned Pitch, unsigned Stride, size_t Offset>
+struct Tile {
+    using Scalar = T;
+    static constexpr unsigned size = Rows * Columns;
+    static constexpr bool uniform = Stride == 0;
+
+    static FUS_DEVICE T* of(unsigned char* memory, int element) {
+        return reinterpret_cast<T*>(memory + Offset) + element * Stride;
+    }
+
+    // Where scalar i of the block's dense slice lies.
+    template <int Elements> static FUS_DEVICE T* scalar(unsigned i) {
+        constexpr unsigned gap = uniform || Elements == 1 ? 0 : Stride - Rows * Pitch;
+        return of(shared_memory(), 0) + (i + i / Columns * (Pitch - Columns) + i / size * gap);
+    }
+};
+
+// Marks a barrier or shuffle that the other elements of the warp may not reach.
+constexpr bool divergent = true;
+
+template <int Threads, int Elements, int Lanes> struct Block {
+    long long first;  // The number of its first element.
+    int count;        // Fewer than Elements only at the batch's end.
+
+    FUS_DEVICE Block(long long number, long long n)
+        : first(number * Elements), count(int(minimum<long long>(n - first, Elements))) {}
+
+    static FUS_DEVICE unsigned thread() {
+#ifndef FUS_EMU
+        __builtin_assume(threadIdx.x < Threads);
+#endif
+        return threadIdx.x;
+    }
+    static FUS_DEVICE int lane() { return thread() % Lanes; }
+    static FUS_DEVICE int element() { return thread() / Lanes; }
+
+    // An element past the end reads the last one's arguments.
+    FUS_DEVICE long long nearest(int element) const { return first + minimum(element, count - 1); }
+
+    static FUS_DEVICE void sync() {
+        if constexpr (Threads > 32) __syncthreads();
+        else __syncwarp(~0u);
+    }
+
+    template <bool Divergent = false> static FUS_DEVICE void sync_element() {
+        if constexpr (Lanes > 32) __syncthreads();
+        else __syncwarp(partners<Divergent>());
+    }
+
+    template <bool Divergent = false, class T> static FUS_DEVICE T shuffle(T value, int lane) {
+        return __shfl_sync(partners<Divergent>(), +value, lane, Lanes < 32 ? Lanes : 32);
+    }
+
+    template <class Tile, int Width> FUS_DEVICE void stage_in(const typename Tile::Scalar* array) const {
+        for_each_piece<Tile, Width>(array, [](auto* shared, auto* global) {
+            if constexpr (sizeof(*global) >= 4) copy_async<sizeof(*global)>(shared, global);
+            else __builtin_memcpy(shared, global, sizeof(*global));
+        });
+    }
+
+    template <class Tile, int Width> FUS_DEVICE void stage_out(typename Tile::Scalar* array) const {
+        for_each_piece<Tile, Width>(array, [](auto* shared, auto* global) { *global = *shared; });
+    }
+
+    // Starts an array that is not staged on its way to L2, while the block does other work.
+    template <unsigned Size, class T> FUS_DEVICE void prefetch(const T* array) const {
+        constexpr unsigned line = 128 / sizeof(T), most = 32 * line * Threads;
+        const unsigned scalars = minimum(count * Size, most);
+        for (unsigned i = thread() * line; i < scalars; i += Threads * line) {
+            fus::prefetch(array + first * Size + i);
+        }
+    }
+
+private:
+    template <bool Divergent> static FUS_DEVICE unsigned partners() {
+        if constexpr (Divergent && Lanes < 32) return ((1u << Lanes) - 1) << (thread() % 32 - lane());
+        else return ~0u;
+    }
+
+    // Whole, aligned slices move in vectors, by a loop of known length; others scalar by scalar.
+    template <class Tile, int Width, class T, class Move>
+    FUS_DEVICE void for_each_piece(T* array, Move move) const {
+        using Wide = Vector<typename Tile::Scalar, Width>;
+        using Narrow = Vector<typename Tile::Scalar, 1>;
+        constexpr unsigned whole = Tile::size * (Tile::uniform ? 1 : Elements);
+        constexpr unsigned step = Threads * Width;
+        const unsigned scalars = Tile::uniform ? whole : Tile::size * count;
+        T* const slice = array + (Tile::uniform ? 0 : first * Tile::size);
+
+        if (scalars == whole && is_aligned<sizeof(Wide)>(slice)) {
+            const unsigned own = thread() * Width;
+#pragma unroll 32
+            for (unsigned start = 0; start + step <= whole; start += step) {
+                move((Wide*)Tile::template scalar<Elements>(start + own), (Wide*)(slice + own + start));
+            }
+            if (constexpr unsigned last = whole / step * step; last + own < whole) {
+                move((Wide*)Tile::template scalar<Elements>(last + own), (Wide*)(slice + own + last));
+            }
+        } else {
+#pragma unroll 1
+            for (unsigned i = thread(); i < scalars; i += Threads) {
+                move((Narrow*)Tile::template scalar<Elements>(i), (Narrow*)(slice + i));
+            }
+        }
+    }
+};
+
+}  // namespace fus
+
+#endif

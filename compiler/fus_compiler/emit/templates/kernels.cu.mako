@@ -1,0 +1,33 @@
+// Prefixes: g_ an argument, t_ its tile, s_ this element in shared memory and m_ in global memory,
+// r_ a value in a register, v_ a variable, i_ a counter. Numbers after a name are a lane's slots.
+#include "fus_device.cuh"
+% for kernel in kernels:
+% for table in kernel.tables:
+
+static __device__ const ${c_types[table.memory.dtype]} ${table_name(kernel, table.memory)}[] = {${", ".join(literal(entry, table.memory.dtype) for entry in table.entries)}};
+% endfor
+
+extern "C" __global__ void __maxnreg__(${kernel.register_cap}) ${kernel.name}(
+    ${",\n    ".join(parameters(kernel))}) {
+    using Block = fus::Block<${kernel.threads}, ${kernel.elements}, ${kernel.lanes}>;  // threads, elements, lanes per element
+% for tile in kernel.tiles:
+    using ${tile.name} [[maybe_unused]] = fus::Tile<${c_types[tile.dtype]}, ${tile.rows}, ${tile.columns}, ${tile.row_pitch}, ${tile.element_stride}, ${tile.offset_bytes}>;${"  // rows, columns, row pitch, element stride, offset" if loop.first else ""}
+% endfor
+
+% if kernel.scratch_bytes:
+    [[maybe_unused]] unsigned char* const scratch = all_scratch + blockIdx.x * size_t{${kernel.scratch_bytes}};
+    for (long long number = blockIdx.x; number * ${kernel.elements} < n; number += gridDim.x) {
+        const Block block(number, n);
+${lines(kernel, " " * 8)}\
+    }
+% else:
+    const Block block(blockIdx.x, n);
+${lines(kernel, " " * 4)}\
+% endif
+}
+% endfor
+<%def name="lines(kernel, indent)">\
+% for line in body_lines(kernel):
+${(indent + line).rstrip()}
+% endfor
+</%def>\

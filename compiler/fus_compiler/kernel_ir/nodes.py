@@ -1,0 +1,273 @@
+"""The kernel IR: scalar expressions, and structured statements that compute them in order.
+
+Expressions are compared by identity; the builder makes equal ones the same object. Each one
+that takes work is computed once, by its `Let`.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Literal as OneOf
+
+from fus_ir.dag import ElementwiseOp
+from fus_ir.types import DType
+
+Number = bool | int | float
+
+
+@dataclass(frozen=True, eq=False)
+class Memory:
+    """Scalars that the kernel reaches through one pointer."""
+
+    name: str
+    dtype: DType
+    scalar_aligned: bool = False
+    """The pointer is the caller's, so a wide access must first test its alignment."""
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    name: str
+    dtype: DType
+
+
+@dataclass(frozen=True, eq=False)
+class Literal:
+    dtype: DType
+    value: Number
+
+
+@dataclass(frozen=True, eq=False)
+class Symbol:
+    """A name that the kernel's frame or a loop defines."""
+
+    dtype: DType
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    dtype: DType
+    op: ElementwiseOp
+    args: tuple["Expression", ...]
+    exact: bool = False
+    """Index arithmetic, which never overflows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Address:
+    memory: Memory
+    index: "Expression"
+    offset: int
+
+
+@dataclass(frozen=True, eq=False)
+class Load:
+    """One scalar, or an aligned vector that `Part`s take apart."""
+
+    dtype: DType
+    address: Address
+    width: int = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    dtype: DType
+    vector: Load
+    position: int
+
+
+@dataclass(frozen=True, eq=False)
+class Shuffle:
+    """What `value` is in another lane of this element."""
+
+    dtype: DType
+    value: "Expression"
+    lane: "Expression"
+    divergent: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Read:
+    dtype: DType
+    variable: Variable
+
+
+Expression = Literal | Symbol | Operation | Load | Part | Shuffle | Read
+
+
+class Scope(IntEnum):
+    ELEMENT = 1
+    BLOCK = 2
+
+
+@dataclass(frozen=True)
+class Let:
+    expression: Expression
+
+
+@dataclass(frozen=True)
+class Assign:
+    variable: Variable
+    value: Expression
+    declares: bool = False
+
+
+@dataclass(frozen=True)
+class Store:
+    address: Address
+    values: tuple[Expression, ...]
+
+
+@dataclass(frozen=True)
+class If:
+    condition: Expression
+    then: "Statements"
+    otherwise: "Statements" = ()
+    divergent: bool = False
+    """Whole elements may disagree, and the arms may hold barriers."""
+
+
+@dataclass(frozen=True)
+class For:
+    counter: Symbol
+    count: Expression
+    body: "Statements"
+    divergent: bool = False
+
+
+@dataclass(frozen=True)
+class Break:
+    pass
+
+
+@dataclass(frozen=True)
+class Report:
+    """Records an index out of range."""
+
+    site: int
+
+
+@dataclass(frozen=True)
+class Touch:
+    """Announces loads or stores of a value's memory; `place_barriers` replaces it."""
+
+    value: str
+    writes: bool
+
+
+@dataclass(frozen=True)
+class Barrier:
+    scope: Scope
+    divergent: bool = False
+
+
+@dataclass(frozen=True)
+class Comment:
+    text: str
+    nested: bool = False
+    """It shows a line inside the call that the comment before it shows."""
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A block's part of a value, in shared memory or its scratch. Lengths are in scalars."""
+
+    name: str
+    dtype: DType
+    rows: int
+    columns: int
+    row_pitch: int
+    element_stride: int
+    offset_bytes: int
+    in_scratch: bool
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """The block's threads together move its elements between an argument and a tile."""
+
+    direction: OneOf["in", "out"]
+    tile: Tile
+    argument: str
+    width: int
+
+
+@dataclass(frozen=True)
+class Prefetch:
+    argument: str
+    element_scalars: int
+
+
+@dataclass(frozen=True)
+class WaitForCopies:
+    pass
+
+
+@dataclass(frozen=True)
+class Point:
+    """Points `memory` at this thread's element: in a tile, or in an argument of this stride."""
+
+    memory: Memory
+    into: Tile | tuple[str, int]
+
+
+@dataclass(frozen=True)
+class EachElement:
+    """Runs once for each element of this thread, which it names in `ELEMENT` and `ACTIVE`."""
+
+    body: "Statements"
+    rounds: int
+
+
+Statement = (
+    Let
+    | Assign
+    | Store
+    | If
+    | For
+    | Break
+    | Report
+    | Touch
+    | Barrier
+    | Comment
+    | Transfer
+    | Prefetch
+    | WaitForCopies
+    | Point
+    | EachElement
+)
+Statements = tuple[Statement, ...]
+
+LANE = Symbol(DType.I32, "lane")
+ACTIVE = Symbol(DType.BOOL, "active")
+"""False past the batch's end. Such an element computes on rubbish, and has no effect."""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    dtype: DType
+    written: bool
+
+
+@dataclass(frozen=True)
+class Table:
+    memory: Memory
+    entries: tuple[Number, ...]
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    parameters: tuple[Parameter, ...]
+    threads: int
+    elements: int
+    lanes: int
+    register_cap: int
+    scratch_bytes: int
+    can_fail: bool
+    tiles: tuple[Tile, ...]
+    tables: tuple[Table, ...]
+    body: Statements
+    names: dict[Expression, tuple[str, bool]]
+    """What to call an expression, and whether that is one of the program's own names."""

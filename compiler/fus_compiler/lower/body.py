@@ -1,0 +1,223 @@
+"""Turns a mapped kernel's steps into the statements that one lane runs."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import product
+
+from fus_compiler.kernel_ir import nodes as k
+from fus_compiler.kernel_ir.builder import FALSE, ZERO, literal
+from fus_compiler.lower.lanes import Index, Point
+from fus_compiler.lower.reductions import reduce_points
+from fus_compiler.lower.values import Fetch, Values, flat_offset, static_points, stem
+from fus_compiler.mapping.layout import slot_shape
+from fus_compiler.mapping.routes import Nest, Route
+from fus_compiler.mapping.steps import Access, Choose, Compute, Repeat, Step
+from fus_ir.dag import Elementwise, Value
+from fus_ir.diagnostics import Position
+from fus_ir.types import DType
+
+
+class BodyLowering:
+    def __init__(
+        self, values: Values, lines: dict[str, dict[int, str]], fault_sites: list[Position]
+    ) -> None:
+        self.values, self.b, self.placement = values, values.b, values.placement
+        self.lines, self.fault_sites = lines, fault_sites
+        self.variables: dict[str, list[k.Variable]] = {}
+        self.shown: dict[bool, tuple[str, int]] = {}
+
+    def steps(self, steps: Sequence[Step]) -> None:
+        for step in steps:
+            if origin := self.placement.body.origins.get(step):
+                self._show(origin, nested=False)
+            self._show(step.call.at if isinstance(step, Compute) else step.at, nested=True)
+            match step:
+                case Compute():
+                    self._compute(step, self.placement.nests[step])
+                case Choose():
+                    self._choose(step)
+                case Repeat():
+                    self._repeat(step)
+            for name in self.placement.leaving.get(step, ()):
+                self._export(self.placement.body.values[name])
+
+    def _show(self, at: Position, nested: bool) -> None:
+        if self.shown.get(nested) != (line := (at.file, at.line)):
+            self.shown[nested] = self.shown[True] = line
+            text = self.lines.get(at.file, {}).get(at.line, "").strip()
+            self.b.add(k.Comment(f"{at.file}:{at.line}: {text}", nested))
+
+    def _compute(self, step: Compute, nest: Nest) -> None:
+        b, values, result = self.b, self.values, step.result
+        b.hint = stem(result)[0]
+        if values.lanes.count > 1:
+            b.forget_loads()  # Loading again is cheaper than holding a large operand.
+        for arg, route in zip(step.args, nest.routes, strict=True):
+            if route is Route.MEMORY:
+                b.add(k.Touch(arg.value.id, writes=False))
+        stored = result.id in self.placement.in_memory
+        if nest.is_tiled:
+            b.add(k.Touch(result.id, writes=True))
+
+        for indices in values.lanes.tiles(nest, range(nest.rank)):
+            points: list[Point] = list(product(*indices))
+            args = [
+                values.fetcher(arg, route, nest, chosen=step.kind == "gather")
+                for arg, route in zip(step.args, nest.routes, strict=True)
+            ]
+            scalars = self._results(step, nest, points, args)
+            if step.region:
+                points = [point + self._chosen(step, point, args[1:]) for point in points]
+            else:
+                self._name(result, scalars)
+            if stored:
+                if not nest.is_tiled:
+                    b.add(k.Touch(result.id, writes=True))
+                region = step.region or Access.of(result)
+                values.store(region, nest.layout[: nest.rank], zip(points, scalars, strict=True))
+            elif step.region:
+                self._write_registers(step, step.region, points, scalars)
+            else:
+                self._define(result, scalars)
+
+    def _results(
+        self, step: Compute, nest: Nest, points: list[Point], args: list[Fetch]
+    ) -> list[k.Expression]:
+        if isinstance(step.call, Elementwise):
+            op, dtype = step.call.op, step.result.dtype
+            return [self.b.op(op, *(arg(point) for arg in args), dtype=dtype) for point in points]
+        if step.reduces:
+            return reduce_points(self.values, step, nest, points, args)
+        if step.kind == "gather":
+            return [self._gather(step, nest, point, args) for point in points]
+        return [args[0](point) for point in points]
+
+    def _name(self, value: Value, scalars: Sequence[k.Expression]) -> None:
+        for scalar, name in zip(scalars, self.values.slot_names(value), strict=False):
+            self.b.name(scalar, name, own=stem(value)[1])
+
+    def _chosen(self, step: Compute, point: Point, indices: Sequence[Fetch]) -> Point:
+        """A point's run-time indices; one that is out of range is reported and becomes 0."""
+        b, chosen = self.b, []
+        for fetch, extent in zip(indices, step.inner_shape, strict=True):
+            index = fetch(point)
+            if step.can_fail:
+                wrapped = b.op("add", index, literal(extent, index.dtype))
+                index = b.op("where", b.index("less", index, 0), wrapped, index)
+                outside = b.op(
+                    "bitwise_or", b.index("less", index, 0), b.index("greater_equal", index, extent)
+                )
+                if outside is not FALSE:
+                    with b.when(self.values.all_of([outside, k.ACTIVE, *(i.valid for i in point)])):
+                        b.add(k.Report(self._site(step.call.at)))
+                index = b.op("where", outside, literal(0, index.dtype), index)
+            chosen.append(Index.of(b.op("cast", index, dtype=DType.I32)))
+        return tuple(chosen)
+
+    def _site(self, at: Position) -> int:
+        if at not in self.fault_sites:
+            self.fault_sites.append(at)
+        return self.fault_sites.index(at)
+
+    def _possibilities(self, step: Compute, chosen: Point) -> Iterator[tuple[Point, k.Expression]]:
+        """Registers have no address, so each entry that might be meant is tested for."""
+        if all(index.base is ZERO for index in chosen):
+            yield chosen, self.values.all_of([])
+            return
+        for inner in static_points(step.inner_shape):
+            pairs = zip(chosen, inner, strict=True)
+            tests = (
+                self.b.index("equal", mine.base, its.offset - mine.offset) for mine, its in pairs
+            )
+            if (meant := self.values.all_of(tests)) is not FALSE:
+                yield inner, meant
+
+    def _gather(self, step: Compute, nest: Nest, point: Point, args: list[Fetch]) -> k.Expression:
+        source, chosen = args[0], self._chosen(step, point, args[1:])
+        if nest.routes[0] is not Route.LOCAL:
+            return source(point + chosen)
+        (first, _), *others = list(self._possibilities(step, chosen)) or [
+            (next(static_points(step.inner_shape)), FALSE)
+        ]
+        picked = source(point + first)
+        for inner, meant in others:
+            picked = self.b.op("where", meant, source(point + inner), picked)
+        return picked
+
+    def _write_registers(
+        self, step: Compute, region: Access, points: list[Point], scalars: list[k.Expression]
+    ) -> None:
+        result, rank = step.result, len(step.shape)
+        held = self.values.registers.setdefault(result.id, [literal(0, result.dtype)] * result.size)
+        for point, scalar in zip(points, scalars, strict=True):
+            for inner, meant in self._possibilities(step, point[rank:]):
+                slot = flat_offset(region, point[:rank] + inner)
+                held[slot] = self.b.op("where", meant, scalar, held[slot])
+        self._name(result, held)
+
+    def _define(self, value: Value, scalars: list[k.Expression]) -> None:
+        self.values.registers[value.id] = scalars
+        if value.id in self.variables:
+            for variable, scalar in zip(self.variables[value.id], scalars, strict=True):
+                self.b.add(k.Assign(variable, scalar))
+        elif value.id in self.placement.body.mutable:
+            names = self.values.slot_names(value)
+            self.variables[value.id] = list(map(self.b.declare, names, scalars))
+
+    def _export(self, value: Value) -> None:
+        layout = self.placement.layouts[value.id]
+        nest = Nest(value.shape, layout, slot_shape(value.shape, layout), (), len(layout))
+        self.b.add(k.Touch(value.id, writes=True))
+        for indices in self.values.lanes.tiles(nest, range(nest.rank)):
+            entries = zip(product(*indices), self.values.registers[value.id], strict=True)
+            self.values.store(Access.of(value), layout, entries)
+
+    def _scalar(self, access: Access) -> k.Expression:
+        if access.data is not None:
+            return literal(access.first_constant, access.value.dtype)
+        return self.values.registers[access.value.id][0]
+
+    def _assigned(self, steps: Sequence[Step]) -> list[Value]:
+        """The variables in registers that these steps themselves write."""
+        results = {step.result.id: step.result for step in steps if isinstance(step, Compute)}
+        mutable = self.placement.body.mutable - self.placement.in_memory
+        return [value for name, value in results.items() if name in mutable]
+
+    def _reread(self, assigned: Sequence[Value]) -> None:
+        for value in assigned:
+            self.values.registers[value.id] = list(map(self.b.read, self.variables[value.id]))
+
+    @contextmanager
+    def _diverging(self, may_diverge: bool) -> Iterator[bool]:
+        outside = self.values.divergent
+        self.values.divergent = outside or (may_diverge and self.values.mapping.block.elements > 1)
+        yield self.values.divergent
+        self.values.divergent = outside
+
+    def _choose(self, step: Choose) -> None:
+        assigned = self._assigned(step.then + step.otherwise)
+        for value in assigned:
+            zeros: list[k.Expression] = [
+                literal(0, value.dtype) for _ in self.values.slot_names(value)
+            ]
+            self._define(value, zeros)
+        with self._diverging(True) as divergent:
+            with self.b.block() as then:
+                self.steps(step.then)
+            with self.b.block() as otherwise:
+                self.steps(step.otherwise)
+        self.b.add(k.If(self._scalar(step.condition), tuple(then), tuple(otherwise), divergent))
+        self._reread(assigned)
+
+    def _repeat(self, step: Repeat) -> None:
+        b, count = self.b, self._scalar(step.count)
+        carried = [value for value in self._assigned(step.body) if value.id in self.variables]
+        if step.diverges:  # Rubbish past the batch's end could keep a loop going for hours.
+            count = b.op("where", k.ACTIVE, count, literal(0, count.dtype))
+        with self._diverging(step.diverges) as divergent, b.loop("trip", count, divergent) as trip:
+            self.values.registers[step.trip.id] = [trip]
+            self._reread(carried)
+            self.steps(step.body)
+            with b.when(b.op("invert", self._scalar(step.go_on))):
+                b.add(k.Break())
+        self._reread(carried)

@@ -1,0 +1,98 @@
+"""One mapped kernel to kernel IR: staging in, each element's body, staging out."""
+
+from functools import partial
+
+from fus_compiler.kernel_ir import nodes as k
+from fus_compiler.kernel_ir.barriers import place_barriers
+from fus_compiler.kernel_ir.builder import Builder
+from fus_compiler.kernel_ir.dead_code import drop_dead_code, needed_by
+from fus_compiler.kernel_ir.walk import every_statement
+from fus_compiler.lower.body import BodyLowering
+from fus_compiler.lower.values import Values, stem
+from fus_compiler.mapping.cost import Mapping
+from fus_ir.dag import Dag
+from fus_ir.diagnostics import Position
+
+
+def lower_kernel(name: str, mapping: Mapping, dag: Dag, fault_sites: list[Position]) -> k.Kernel:
+    b, body, storage = Builder(), mapping.body, mapping.storage
+    parameters = {
+        value.id: k.Parameter(b.identifiers.fresh("g_", stem(value)[0]), value.dtype, written)
+        for written, crossing in ((False, body.imports), (True, body.exports))
+        for value in crossing
+    }
+    tiles = {
+        name: _tile(b, name, mapping) for name, space in storage.spaces.items() if space != "direct"
+    }
+    values = Values(b, mapping)
+    with b.block() as each_element:
+        for value_id, memory in values.memories.items():
+            stride = storage.tiles[value_id].element_stride
+            b.add(k.Point(memory, tiles.get(value_id) or (parameters[value_id].name, stride)))
+        BodyLowering(values, dag.lines, fault_sites).steps(body.steps)
+
+    arriving: list[k.Statement] = []
+    leaving: list[k.Statement] = []
+    for value_id, parameter in parameters.items():
+        if value_id in tiles:
+            width = storage.tiles[value_id].copy_width(mapping.block.elements)
+            transfer = k.Transfer(
+                "out" if parameter.written else "in", tiles[value_id], parameter.name, width
+            )
+            (leaving if parameter.written else arriving).append(transfer)
+        elif not parameter.written and (stride := storage.tiles[value_id].element_stride):
+            arriving.append(k.Prefetch(parameter.name, stride))
+    everyone = k.Barrier(k.Scope.BLOCK)
+    statements: k.Statements = (
+        *arriving,
+        *((k.WaitForCopies(), everyone) if not body.imported.isdisjoint(tiles) else ()),
+        k.EachElement(tuple(each_element), mapping.rounds),
+        *((everyone, *leaving) if leaving else ()),
+        *((everyone,) if mapping.allocation.scratch_bytes else ()),
+    )
+    statements = place_barriers(drop_dead_code(statements), partial(_hazard, mapping))
+
+    needed = needed_by(statements)
+    return k.Kernel(
+        name=name,
+        parameters=tuple(parameters.values()),
+        threads=mapping.block.threads,
+        elements=mapping.block.elements,
+        lanes=mapping.placement.lanes,
+        register_cap=mapping.register_cap,
+        scratch_bytes=mapping.allocation.scratch_bytes,
+        can_fail=any(isinstance(s, k.Report) for s in every_statement(statements)),
+        tiles=tuple(tiles.values()),
+        tables=tuple(table for table in values.lanes.tables.values() if table.memory in needed),
+        body=statements,
+        names=b.names,
+    )
+
+
+def _tile(b: Builder, name: str, mapping: Mapping) -> k.Tile:
+    value, tile = mapping.body.values[name], mapping.storage.tiles[name]
+    return k.Tile(
+        name=b.identifiers.fresh("t_", stem(value)[0]),
+        dtype=value.dtype,
+        rows=tile.rows,
+        columns=tile.columns,
+        row_pitch=tile.row_pitch,
+        element_stride=tile.element_stride,
+        offset_bytes=mapping.allocation.offsets[name],
+        in_scratch=mapping.storage.spaces[name] == "scratch",
+    )
+
+
+def _hazard(mapping: Mapping, earlier: k.Touch, later: k.Touch) -> k.Scope | None:
+    if not (earlier.writes or later.writes):
+        return None
+    first, second, allocation = earlier.value, later.value, mapping.allocation
+    if first != second:
+        space = mapping.storage.spaces[first]
+        if space == "direct" or space != mapping.storage.spaces[second]:
+            return None
+        if not allocation.overlap(first, second):
+            return None
+        if not allocation.coincide(first, second):
+            return k.Scope.BLOCK
+    return k.Scope.ELEMENT if mapping.placement.lanes > 1 else None

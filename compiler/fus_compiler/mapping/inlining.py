@@ -1,0 +1,85 @@
+"""Puts a graph's calls in the place of the call that holds it, with names that stay unique."""
+
+from collections.abc import Mapping, Sequence
+
+from fus_compiler.mapping.views import compose
+from fus_ir.dag import Apply, Call, Dag, Elementwise, Graph, Operand, Use, Value
+from fus_ir.diagnostics import Position
+from fus_ir.types import View
+
+
+def copy_call(source: Operand, result: Value, at: Position) -> Elementwise:
+    return Elementwise(
+        kind="elementwise",
+        op="copy",
+        id=f"{result.id}=",
+        label="copy",
+        args=(source,),
+        results=(result,),
+        at=at,
+    )
+
+
+def instantiate(
+    graph: Graph, args: Sequence[Operand], results: Sequence[Value], prefix: str, at: Position
+) -> list[Call]:
+    """Calls that compute `results` from `args` as the graph does."""
+    bound: dict[str, Operand] = {p.id: arg for p, arg in zip(graph.parameters, args, strict=True)}
+    parameters = {parameter.id: parameter for parameter in graph.parameters}
+    calls: list[Call] = []
+
+    def renamed(value: Value) -> Value:
+        return Value(id=prefix + value.id, dtype=value.dtype, shape=value.shape)
+
+    def outside(operand: Operand) -> Operand:
+        if not isinstance(operand, Use):
+            return operand
+        source = bound[operand.value]
+        if operand.view is None:
+            return source
+        view: View | None = compose(source.view, operand.view) if source.view else operand.view
+        if view is None:
+            dense = renamed(parameters[operand.value])
+            calls.append(copy_call(source, dense, at))
+            bound[operand.value] = Use(value=dense.id)
+            return outside(operand)
+        return source.model_copy(update={"view": view})
+
+    # A whole value that the graph computes and returns is computed straight into the result.
+    returned = list(zip(graph.results, results, strict=True))
+    destinations: Mapping[str, Value] = {
+        operand.value: result
+        for operand, result in returned
+        if isinstance(operand, Use) and operand.view is None and operand.value not in parameters
+    }
+    for call in graph.calls:
+        made = tuple(destinations.get(value.id) or renamed(value) for value in call.results)
+        changes = {"id": prefix + call.id, "args": tuple(map(outside, call.args)), "results": made}
+        calls.append(call.model_copy(update=changes))
+        bound |= {old.id: Use(value=new.id) for old, new in zip(call.results, made, strict=True)}
+    for operand, result in returned:
+        if (source := outside(operand)) != Use(value=result.id):
+            calls.append(copy_call(source, result, at))
+    return calls
+
+
+def body_of(call: Apply, dag: Dag) -> list[Call]:
+    return instantiate(
+        dag.functions[call.function], call.args, call.results, f"{call.id}/", call.at
+    )
+
+
+def open_call(graph: Graph, call: Apply, dag: Dag) -> Graph:
+    """The main graph with the function's calls in the place of `call`."""
+    uniforms = {value.id for value in graph.values().values() if value.uniform}
+    per_element = {value.id for value in call.results if not value.uniform}
+    opened = []
+    for inner in body_of(call, dag):
+        ids = [value.id for value in inner.results]
+        if uniforms.issuperset(inner.reads) and per_element.isdisjoint(ids):
+            uniforms.update(ids)
+            results = tuple(value.model_copy(update={"uniform": True}) for value in inner.results)
+            inner = inner.model_copy(update={"results": results})
+        opened.append(inner)
+    calls = (new for old in graph.calls for new in (opened if old is call else [old]))
+    return graph.model_copy(update={"calls": tuple(calls)})

@@ -1,0 +1,107 @@
+"""What one warp spends on a step."""
+
+from collections.abc import Iterator
+from math import prod
+from typing import NamedTuple
+
+from fus_compiler.library.primitives import PRIMITIVES
+from fus_compiler.mapping.device import SCHEDULERS_PER_SM, WARP_LANES, Device
+from fus_compiler.mapping.layout import Layout, slot_shape, used_mask
+from fus_compiler.mapping.routes import Nest, Route
+from fus_compiler.mapping.steps import Access, Compute
+from fus_compiler.mapping.tiles import Traffic, Walk
+from fus_compiler.mapping.weights import Weight, constant_mask
+from fus_ir.dag import Elementwise, Reduce, Value
+from fus_ir.types import DType
+
+_SHUFFLE_WAIT_CYCLES = 25
+_MEMORY_WAIT_CYCLES = 30
+_ARITHMETIC_WAIT_CYCLES = 4
+_LOOP_INSTRUCTIONS = 5
+
+
+class Work(NamedTuple):
+    instructions: float = 0
+    f64_instructions: float = 0
+    shared_cycles: float = 0
+    """Shared memory, the L1 cache and shuffles all pass through one unit."""
+    wait_cycles: float = 0
+    """Time in which the warp has nothing to issue."""
+
+    def plus(self, other: "Work", times: float = 1) -> "Work":
+        return Work(*(mine + times * theirs for mine, theirs in zip(self, other, strict=True)))
+
+    def arithmetic_cycles(self, device: Device) -> float:
+        per_cycle = min(SCHEDULERS_PER_SM, device.f32_lanes_per_sm / WARP_LANES)
+        f64_cycles = self.f64_instructions * WARP_LANES / device.f64_lanes_per_sm
+        return max(self.instructions / per_cycle, f64_cycles)
+
+    @classmethod
+    def of(cls, traffic: Traffic) -> "Work":
+        return cls(traffic.instructions, 0, traffic.cycles, _MEMORY_WAIT_CYCLES)
+
+
+def words(value: Value) -> int:
+    return max(value.dtype.bytes // 4, 1)
+
+
+def live_share(nest: Nest, weight: Weight) -> float:
+    """A slot is computed if any lane needs it, so spreading leaves less unread."""
+    if nest.is_tiled:
+        return 1.0
+    slack = 2 / prod(nest.slots) ** 0.5 if used_mask(nest.layout) else 0
+    return min(1.0, weight.density * (1 + slack))
+
+
+def register_work(step: Compute, nest: Nest, weight: Weight) -> Work:
+    """Everything but loads and stores, for one run of the step."""
+    share = live_share(nest, weight)
+    results, points = prod(nest.slots[: nest.rank]) * share, prod(nest.slots) * share
+    arithmetic, moves, shuffles, depth = 0.0, 0.0, 0.0, 1.0
+    match step.call:
+        case Elementwise() if constant_mask(step):
+            moves = points * 0.3 if used_mask(nest.layout) else 0
+        case Elementwise(op=op):
+            depth = PRIMITIVES[op].instructions
+            arithmetic = points * depth
+        case _ if step.reduces:
+            ranks = isinstance(step.call, Reduce) and step.call.op in ("argmin", "argmax")
+            halvings = used_mask(nest.layout[nest.rank :]).bit_count()
+            arithmetic = (points + results * halvings) * (4 if ranks else 1)
+            shuffles = results * halvings * (words(step.args[0].value) + ranks)
+            depth = points / max(results, 1) + halvings * _SHUFFLE_WAIT_CYCLES / 4
+        case _ if step.inner_shape and nest.routes[0] is not Route.MEMORY:
+            moves = points * words(step.result)
+
+    for arg, route in zip(step.args, nest.routes, strict=True):
+        if route in (Route.SHUFFLE, Route.SELECT):
+            axes = [axis for axis, stride in enumerate(arg.strides) if stride]
+            fetches = prod(nest.slots[axis] for axis in axes) * words(arg.value) * share**0.5
+            if route is Route.SHUFFLE:
+                shuffles += fetches
+            else:
+                moves += fetches * (prod(nest.layout[axis].lanes for axis in axes) - 1)
+    trips = prod(nest.slots) / prod(nest.unrolled)
+    in_f64 = step.args[-1].value.dtype is DType.F64
+    return Work(
+        instructions=arithmetic + moves + shuffles + (trips - 1) * _LOOP_INSTRUCTIONS,
+        f64_instructions=arithmetic if in_f64 else 0,
+        shared_cycles=shuffles,
+        wait_cycles=depth * _ARITHMETIC_WAIT_CYCLES + (_SHUFFLE_WAIT_CYCLES if shuffles else 0),
+    )
+
+
+def loads(step: Compute, nest: Nest) -> Iterator[tuple[Value, Walk]]:
+    for arg, route in zip(step.args, nest.routes, strict=True):
+        if route is Route.MEMORY:
+            yield arg.value, Walk.of(arg, nest, chosen=step.kind == "gather")
+
+
+def store(step: Compute, nest: Nest) -> Walk:
+    return Walk.of(step.region or Access.of(step.result), nest, chosen=True)
+
+
+def whole_walk(value: Value, layout: Layout) -> Walk:
+    whole = Access.of(value)
+    unrolled = slot_shape(value.shape, layout)
+    return Walk(value.shape, whole.strides, 0, whole.indices, layout, unrolled)

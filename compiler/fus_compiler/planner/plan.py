@@ -1,0 +1,105 @@
+"""Makes a complete plan for a DAG, by one of three strategies."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from fus_compiler.completion import best_mapping
+from fus_compiler.mapping.cost import Mapping, least_cycles, seconds, usual_batch
+from fus_compiler.mapping.device import load_device
+from fus_compiler.mapping.inlining import open_call
+from fus_compiler.planner.ordering import ordered
+from fus_compiler.planner.partition import partitions
+from fus_compiler.schedule import Cutter, Schedule, assign_buffers, buffer_lives, output_ids
+from fus_ir.dag import Apply, Call, Dag, Graph
+from fus_ir.plan import KernelPlan, Plan, Target
+
+Strategy = Literal["auto", "fused", "unfused"]
+Kernels = Sequence[Sequence[Call]]
+
+_MOST_REPEATED_CALLS = 64
+_LAUNCH_SAVING = 0.98
+
+
+def make_plan(
+    dag: Dag, strategy: Strategy = "auto", target: Target = "cuda", arch: str = "sm_90"
+) -> Plan:
+    planner = Planner(dag, strategy, target, arch)
+    return planner.plan([planner.mapping(calls) for calls in planner.partitions()[0]])
+
+
+class Planner:
+    def __init__(self, dag: Dag, strategy: Strategy, target: Target, arch: str) -> None:
+        graph, opened = dag.main, []
+        while strategy == "auto" and (call := next(_own_functions(graph, dag), None)):
+            graph = open_call(graph, call, dag)
+            opened.append(call.id)
+        self.header = Plan(
+            format="fus.plan",
+            version=1,
+            dag_hash=dag.hash,
+            target=target,
+            arch=arch,
+            opened=tuple(opened),
+            kernels=(),
+        )
+        self.graph, self.strategy, self.device = graph, strategy, load_device(arch)
+        self.cutter, self.batch = Cutter(dag, graph), usual_batch(graph)
+        self.mapped: dict[tuple[str, ...], Mapping] = {}
+
+    def plan(self, kernels: Sequence[Mapping]) -> Plan:
+        lives = buffer_lives(self.graph, [kernel.body for kernel in kernels])
+        buffers = assign_buffers(self.graph, lives, {})
+        return Schedule(self.graph, tuple(kernels), buffers).filled(self.header)
+
+    def mapping(self, calls: Sequence[Call]) -> Mapping:
+        key = tuple(call.id for call in calls)
+        if key not in self.mapped:
+            body = self.cutter.body(ordered(calls))
+            self.mapped[key] = best_mapping(body, KernelPlan(calls=key), self.device)
+        return self.mapped[key]
+
+    def partitions(self) -> list[Kernels]:
+        """Best first."""
+        if self.strategy == "unfused":
+            return [[[call] for call in self.graph.calls]]
+        uniform = [call for call in self.graph.calls if all(v.uniform for v in call.results)]
+        each = [call for call in self.graph.calls if not all(v.uniform for v in call.results)]
+        # A kernel that runs for each element cannot give a uniform output.
+        must_hoist = any(self.cutter.values[name].uniform for name in output_ids(self.graph))
+        if self.strategy == "fused":
+            return [[c for c in (uniform, each) if c] if must_hoist else [self.graph.calls]]
+        found: list[Kernels] = [*partitions(each, self._bound, self._seconds)] if each else [[]]
+        if not uniform:
+            return found
+        hoisted = [[uniform, *kernels] for kernels in found]
+        if must_hoist or len(found[0]) > 1 or len(uniform) > len(each) + _MOST_REPEATED_CALLS:
+            return list(hoisted)
+        # A second launch is worth it only where repeating the uniform work slows the kernel.
+        together = _LAUNCH_SAVING * self._seconds(self.graph.calls)
+        apart = sum(map(self._seconds, hoisted[0]))
+        return (
+            [[self.graph.calls], *hoisted] if together <= apart else [*hoisted, [self.graph.calls]]
+        )
+
+    def _seconds(self, calls: Sequence[Call]) -> float:
+        return self.mapping(calls).seconds(self.batch)
+
+    def _bound(self, calls: Sequence[Call]) -> float:
+        made = {value.id for call in calls for value in call.results}
+        crossing = {name for call in calls for name in call.reads} - made | self.cutter.wanted(
+            calls
+        )
+        values = (self.cutter.values[name] for name in crossing)
+        size_bytes = sum(value.bytes for value in values if not value.uniform)
+        device = self.device
+        cycles = least_cycles(size_bytes, sum(call.flops for call in calls), device)
+        return seconds(cycles * self.batch / device.multiprocessors, device)
+
+
+def _own_functions(graph: Graph, dag: Dag) -> Iterator[Apply]:
+    """Calls of the program's functions; a kernel seldom gains from ending inside the library's."""
+    for call in graph.calls:
+        if isinstance(call, Apply):
+            inner = dag.functions[call.function].calls
+            if inner and not inner[0].at.file.startswith("<"):
+                yield call
