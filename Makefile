@@ -1,0 +1,117 @@
+# Sets fus up, tests it, and chains its stages for any .fus file. docs/make.md is the manual.
+#
+#   make demo              a sample through every stage, run and checked
+#   make DIR/NAME.check    the same for DIR/NAME.fus; also .bench, .gen, .plan.json and .dag.json
+#   make test              also test-long, test-gpu, lint, golden and bench
+
+ROOT := $(patsubst %/,%,$(dir $(lastword $(MAKEFILE_LIST))))
+GPU_ARCH := $(shell nvidia-smi -i 0 --query-gpu=compute_cap --format=csv,noheader 2>/dev/null \
+    | sed -n 's/^\([0-9]*\)\.\([0-9]\)$$/sm_\1\2/p')
+
+PYTHON = python3
+VENV = $(ROOT)/.venv
+TARGET = $(if $(GPU_ARCH),cuda,emu)
+ARCH = $(or $(GPU_ARCH),sm_90)
+STRATEGY = auto
+DEFINES =
+PLANNER = $(BIN)fus-plan --target $(TARGET) --arch $(ARCH) --strategy $(STRATEGY)
+PYTEST_FLAGS =
+BENCH_FLAGS =
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.PHONY: demo setup test test-long test-gpu lint golden bench FORCE
+
+# The environment. With VENV= nothing is installed, and the tools come from PATH.
+
+ifneq ($(VENV),)
+BIN := $(VENV)/bin/
+NVCC_EXTRA := $(if $(shell command -v nvcc),,nvcc)
+export PATH := $(abspath $(VENV))/bin:$(PATH):$(abspath $(VENV))/cuda/bin
+endif
+
+# $(call installed,EXTRAS): the stamps that say that the environment has fus and those extras.
+installed = $(if $(VENV),$(addprefix $(VENV)/.has-,fus $1))
+PIP_INSTALL = $(BIN)python3 -m pip install --quiet --disable-pip-version-check --editable
+
+demo: $(ROOT)/samples/kalman.check
+
+setup: $(call installed,dev bench $(NVCC_EXTRA))
+
+$(VENV)/.has-fus: $(ROOT)/pyproject.toml
+	test -x $(BIN)python3 || $(PYTHON) -m venv $(VENV)
+	$(PIP_INSTALL) $(ROOT)
+	@touch $@
+
+$(addprefix $(VENV)/.has-,dev bench cuda): $(VENV)/.has-%: $(VENV)/.has-fus
+	$(PIP_INSTALL) '$(ROOT)[$*]'
+	@touch $@
+
+# The wheels put nvcc on no PATH, and its libraries in lib, though it looks in lib64.
+$(VENV)/.has-nvcc: $(VENV)/.has-fus
+	$(PIP_INSTALL) '$(ROOT)[nvcc]'
+	cd $(VENV) && ln -sfn lib/python3*/site-packages/nvidia/cu13 cuda && ln -sfn lib cuda/lib64
+	@touch $@
+
+# Work on fus itself.
+
+PYTEST = cd $(ROOT) && python3 -m pytest --numprocesses auto --dist worksteal $(PYTEST_FLAGS)
+
+test: $(call installed,dev bench)
+	$(PYTEST)
+
+test-long: $(call installed,dev)
+	FUS_RANDOM_EXAMPLES=100 && export FUS_RANDOM_EXAMPLES && $(PYTEST) tests/random_programs
+
+test-gpu: $(call installed,dev $(NVCC_EXTRA) cuda)
+	$(PYTEST) -m gpu
+
+lint: $(call installed,dev bench)
+	cd $(ROOT) && ruff check && ruff format --check && mypy && lint-imports
+
+golden: $(call installed)
+	cd $(ROOT)/tests && python3 -m golden.stages
+
+bench: $(call installed,$(if $(filter cuda,$(TARGET)),$(NVCC_EXTRA) cuda))
+	PYTHONPATH=$(ROOT)/samples$${PYTHONPATH:+:$$PYTHONPATH} $(BIN)python3 -m bench \
+	    --target $(TARGET) $(BENCH_FLAGS)
+
+# The stages: NAME.fus -> NAME.dag.json -> NAME.plan.json -> NAME.gen/ -> check or bench.
+
+COMPILER := $(shell find $(ROOT)/compiler $(ROOT)/ir_schema -type f -not -name '*.pyc')
+PLANNER_FILES = $(wildcard $(PLANNER) $(shell command -v $(firstword $(PLANNER))))
+TOOLCHAIN = $(call installed,$(if $(filter cuda,$(TARGET)),$(NVCC_EXTRA)))
+PARSE = $(BIN)fus-parse $(addprefix -D ,$(DEFINES))
+
+%.dag.json: %.fus .%.parse-command $(COMPILER) | $(call installed)
+	$(PARSE) $< -o $@ --depfile $(@D)/.$(*F).uses
+
+# An outside planner may fail halfway through its file, and make never deletes a precious one.
+%.plan.json: %.dag.json .%.plan-command $(PLANNER_FILES)
+	$(PLANNER) $< -o $@ || { rm -f $@; false; }
+
+%.gen/Makefile: %.dag.json %.plan.json
+	$(BIN)fus-gen $^ -o $(@D)
+	@touch $@
+
+%.gen: %.gen/Makefile ;
+
+%.check: %.gen/Makefile FORCE | $(TOOLCHAIN)
+	$(MAKE) -C $(<D) TARGET=$(TARGET) ARCH=$(ARCH) check
+
+%.bench: %.gen/Makefile FORCE | $(TOOLCHAIN)
+	$(MAKE) -C $(<D) TARGET=$(TARGET) ARCH=$(ARCH) bench
+
+# Make sees only times, so each command is kept in a file that is rewritten when it differs.
+# A .uses file spells paths as the last call did, so another folder or spelling differs too.
+remember = @line='$(subst ','\'',$(CURDIR) $< $1)'; \
+    [ "$$line" = "$$(cat $@ 2>/dev/null)" ] || printf '%s\n' "$$line" > $@
+
+.%.parse-command: %.fus FORCE
+	$(call remember,$(PARSE))
+
+.%.plan-command: %.fus FORCE
+	$(call remember,$(PLANNER))
+
+.PRECIOUS: %.dag.json %.plan.json %.gen/Makefile .%.parse-command .%.plan-command
+
+-include $(wildcard $(addsuffix .*.uses,$(sort $(dir $(MAKECMDGOALS)))))
