@@ -1,0 +1,48 @@
+"""Runs fus statements in NumPy, in 64 bits, one element at a time.
+
+An expression in fus is an expression in Python, so only the punctuation is translated. This
+takes the layout that `programs.py` writes: one statement a line, indented by blocks.
+"""
+
+import re
+from functools import partial
+
+import numpy as np
+import scipy.special
+
+LIBRARY = {
+    **vars(np.linalg),
+    **vars(np),
+    **dict.fromkeys(["f32", "f64"], lambda x: np.asarray(x).astype(np.float64)),
+    **dict.fromkeys(["i32", "i64"], lambda x: np.asarray(x).astype(np.int64)),
+    "argsort": partial(np.argsort, stable=True),
+    "erf": scipy.special.erf,
+    "solve_spd": np.linalg.solve,
+}
+
+
+def as_python(line):
+    line = re.sub(r"} (?=el)|}$|;$", "", line).replace(" {", ":")
+    # No two names share storage, so a name takes its own copy before it is changed in place.
+    return re.sub(r"^( *)(\w+)(?=\[.*\] \S?= | \S= )", r"\1\2 = array(\2); \2", line)
+
+
+class Batch:
+    """The variables of each element, as the statements run so far have left them."""
+
+    def __init__(self, size):
+        self.elements = [dict(LIBRARY) for _ in range(size)]
+
+    def bind(self, name, values):
+        wide = {"f": np.float64, "i": np.int64, "b": np.bool_}[values.dtype.kind]
+        for element, value in zip(self.elements, values.astype(wide), strict=True):
+            element[name] = value
+
+    def run(self, lines):
+        code = compile("\n".join(map(as_python, lines)), "<fus>", "exec")
+        with np.errstate(divide="ignore"):  # An integer over zero is 0 in both languages.
+            for element in self.elements:
+                exec(code, element)
+
+    def __getitem__(self, name):
+        return np.array([element[name] for element in self.elements])
