@@ -21,8 +21,8 @@
 #define __maxnreg__(count)
 #define __align__(bytes) __attribute__((aligned(bytes)))
 
-#define FUS_VECTORS(name, T)                                  \
-    struct alignas(2 * sizeof(T)) name##2 { T x, y; };        \
+#define FUS_VECTORS(name, T)                           \
+    struct alignas(2 * sizeof(T)) name##2 { T x, y; }; \
     struct alignas(16) name##4 { T x, y, z, w; };
 FUS_VECTORS(int, int)
 FUS_VECTORS(uint, unsigned)
@@ -84,7 +84,11 @@ enum cudaError_t : int {
     cudaErrorMemoryAllocation = 2,
     cudaErrorLaunchFailure = 719,
 };
-enum cudaMemcpyKind { cudaMemcpyHostToDevice = 1, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice };
+enum cudaMemcpyKind {
+    cudaMemcpyHostToDevice = 1,
+    cudaMemcpyDeviceToHost,
+    cudaMemcpyDeviceToDevice
+};
 enum cudaFuncAttribute {
     cudaFuncAttributeMaxDynamicSharedMemorySize = 8,
     cudaFuncAttributePreferredSharedMemoryCarveout,
@@ -138,9 +142,9 @@ template <class... Parameters> void invoke(void* kernel, void** arguments) {
 
 }  // namespace fus::emu
 
-template <class... Parameters>
-cudaError_t cudaLaunchKernel(void (*kernel)(Parameters...), dim3 grid, dim3 block, void** arguments,
-                             size_t shared_bytes, cudaStream_t) {
+template <class... Parameters> cudaError_t cudaLaunchKernel(void (*kernel)(Parameters...),
+                                                            dim3 grid, dim3 block, void** arguments,
+                                                            size_t shared_bytes, cudaStream_t) {
     const fus::emu::Call call{reinterpret_cast<void*>(kernel), arguments,
                               fus::emu::invoke<Parameters...>};
     return fus::emu::launch(call, grid.x, block.x, shared_bytes);

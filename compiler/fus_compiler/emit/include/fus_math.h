@@ -54,9 +54,15 @@ template <class T> FUS_FUNCTION T bitwise_xor(T a, T b) { return a ^ b; }
 // ---- Numbers
 
 // The type to compute in: integers wrap only if they are unsigned.
-template <class T> struct Wrapping { using Type = T; };
-template <> struct Wrapping<int> { using Type = unsigned; };
-template <> struct Wrapping<long long> { using Type = unsigned long long; };
+template <class T> struct Wrapping {
+    using Type = T;
+};
+template <> struct Wrapping<int> {
+    using Type = unsigned;
+};
+template <> struct Wrapping<long long> {
+    using Type = unsigned long long;
+};
 
 template <class T> FUS_FUNCTION typename Wrapping<T>::Type wrapping(T x) { return x; }
 template <class T> constexpr bool is_float = T(0.5) != T(0.25);

@@ -1,0 +1,51 @@
+<%def name="arrays()">\
+% for port in ports:
+    ${port.c_type} ${port.c_name}, /* ${port.description} */
+% endfor
+</%def>\
+/* Arrays are dense, row-major and aligned to their scalar, and outputs overlap nothing else.
+ * A function that returns an int gives 0 on success. Any thread may call any function. */
+#ifndef ${symbol}_INTERFACE_H
+#define ${symbol}_INTERFACE_H
+
+#include "fus_types.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Queues the program for n elements on `stream`, and returns without waiting. It allocates
+ * nothing, so a CUDA graph can capture it. All pointers are to device memory. */
+int ${symbol}_launch(
+    long long n,
+${arrays()}\
+    void* workspace, /* aligned to 16 bytes; may be null if it needs none */
+    fus_status* status, /* cleared first; may be null unless the program can fail */
+    struct CUstream_st* stream);
+
+/* How large the workspace must be. One workspace serves one launch at a time. */
+size_t ${symbol}_workspace_bytes(long long n);
+
+/* Whether an element can fail at run time, by an index out of range. */
+bool ${symbol}_can_fail(void);
+
+/* Runs the program on arrays in host memory, and waits for it. */
+int ${symbol}_run(
+    long long n,
+${arrays()}\
+    fus_status* status); /* may be null */
+
+/* Says what a status in host memory means, naming the line and the element. Works as snprintf. */
+int ${symbol}_status_message(const fus_status* status, char* text, size_t capacity);
+
+/* Says what a returned int means. */
+const char* ${symbol}_error_message(int error);
+
+int ${symbol}_kernel_count(void);
+int ${symbol}_describe_kernel(int kernel, fus_kernel_info* info);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,5 @@
+"""`python -m fus` is the `fus` command."""
+
+from fus.cli import main
+
+main()

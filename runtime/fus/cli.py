@@ -1,0 +1,170 @@
+"""The `fus` command: all three stages, a build, and then a run, a check or a benchmark."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import fus
+from fus import views
+from fus.arrays import Arrays, batch_size, converted, read_npz, write_npz
+from fus.machine import require_gpu
+from fus_compiler.cli.common import new_app, run_app
+from fus_compiler.cli.parse import parse_overrides
+from fus_compiler.emit.interface import ports
+from fus_compiler.frontend.parse import parse_file
+from fus_compiler.lower.host import lower
+from fus_compiler.planner.plan import Strategy, make_plan
+from fus_ir.dag import Dag
+from fus_ir.files import blaming, read_plan
+from fus_ir.plan import Plan, Target
+
+DRAWN_FOR_A_RUN = 1000
+MOST_ELEMENTS = 2**43
+
+Source = Annotated[Path, typer.Argument(metavar="FILE.fus", help="The program.")]
+TargetOption = Annotated[
+    Target | None, typer.Option(help="Where to run. [default: cuda if there is a GPU, else emu]")
+]
+Defines = Annotated[
+    list[str] | None, typer.Option("-D", metavar="NAME=VALUE", help="Override a param.")
+]
+PlanOption = Annotated[Path | None, typer.Option("--plan", metavar="FILE", help="A plan to obey.")]
+StrategyOption = Annotated[Strategy | None, typer.Option(help="How to plan. [default: auto]")]
+DataOption = Annotated[
+    Path | None, typer.Option("--in", metavar="FILE.npz", help="The arguments. [default: drawn]")
+]
+CountOption = Annotated[
+    int | None, typer.Option("-n", metavar="N", min=0, max=MOST_ELEMENTS, help="How many elements.")
+]
+SeedOption = Annotated[int, typer.Option(min=0, max=2**63, help="Which data to draw.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
+
+app = new_app()
+
+
+@app.callback()
+def overview() -> None:
+    """Compiles a program for one element into fused kernels for millions."""
+
+
+@app.command()
+def run(
+    source: Source,
+    data: DataOption = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE.npz", help="For the outputs.")] = None,
+    n: CountOption = None,
+    seed: SeedOption = 0,
+    target: TargetOption = None,
+    defines: Defines = None,
+    plan: PlanOption = None,
+    strategy: StrategyOption = None,
+) -> None:
+    """Runs a program, and saves its outputs or shows their start."""
+    built, arrays = _prepare(source, data, target, defines, plan, strategy)
+    if arrays is None:
+        n = DRAWN_FOR_A_RUN if n is None else n
+        arrays = fus.draw(built, n, seed)
+        if arrays:
+            _note("the arguments are drawn at random; --in gives your own")
+    outputs = fus.run(built, arrays, n)
+    if out:
+        write_npz(out, outputs)
+    else:
+        print(views.show_outputs(built, outputs))
+
+
+@app.command()
+def check(
+    source: Source,
+    data: DataOption = None,
+    n: CountOption = None,
+    seed: SeedOption = 0,
+    misaligned: Annotated[
+        bool, typer.Option("--misaligned", help="Align arrays to their scalars only.")
+    ] = False,
+    as_json: JsonOption = False,
+    target: TargetOption = None,
+    defines: Defines = None,
+    plan: PlanOption = None,
+    strategy: StrategyOption = None,
+) -> None:
+    """Compares a program's kernels with the CPU reference."""
+    built, arrays = _prepare(source, data, target, defines, plan, strategy)
+    report = fus.check(built, n, arrays, seed, misaligned)
+    print((views.check_json if as_json else views.show_check)(built, report))
+    if not report.passed:
+        raise typer.Exit(1)
+
+
+@app.command()
+def bench(
+    source: Source,
+    data: DataOption = None,
+    n: CountOption = None,
+    as_json: JsonOption = False,
+    target: TargetOption = None,
+    defines: Defines = None,
+    plan: PlanOption = None,
+    strategy: StrategyOption = None,
+) -> None:
+    """Times a program beside a device copy with the same traffic."""
+    if n == 0:
+        raise typer.BadParameter("a benchmark needs at least one element", param_hint="-n")
+    built, arrays = _prepare(source, data, target, defines, plan, strategy)
+    if built.target == "emu":
+        _note("emu is for testing; its times say nothing about a GPU")
+    print((views.bench_json if as_json else views.show_bench)(built, fus.bench(built, n, arrays)))
+
+
+@app.command()
+def schema(file: Annotated[Literal["dag", "plan"], typer.Argument(metavar="dag|plan")]) -> None:
+    """Prints the JSON Schema of a DAG file or a plan file."""
+    print(json.dumps((Dag if file == "dag" else Plan).model_json_schema(), indent=2))
+
+
+def _prepare(
+    source: Path,
+    data: Path | None,
+    target: Target | None,
+    defines: Defines,
+    plan_path: Path | None,
+    strategy: Strategy | None,
+) -> tuple[fus.Built, Arrays | None]:
+    """Reads all of the user's files before the build, which takes longest."""
+    if plan_path and strategy:
+        raise typer.BadParameter("a plan has its own strategy", param_hint="--strategy")
+    dag = parse_file(source, parse_overrides(defines))
+    arrays = _read_arguments(dag, data) if data else None
+    if plan_path:
+        plan = read_plan(plan_path)
+        with blaming(plan_path):
+            lower(dag, plan)
+        # `cuda` is what a plan says when it says nothing, and emu runs the very same kernels.
+        target = target or ("emu" if plan.target == "emu" else fus.default_target())
+    else:
+        target = target or fus.default_target()
+        plan = make_plan(dag, strategy or "auto", target, fus.default_arch(target))
+    if target == "cuda":
+        require_gpu()
+    return fus.build(dag, plan, target), arrays
+
+
+def _read_arguments(dag: Dag, path: Path) -> Arrays:
+    given = read_npz(path)
+    with blaming(path):
+        arrays, notes = converted(ports(dag), given)
+        batch_size(ports(dag), arrays)
+    for note in notes:
+        _note(note)
+    return arrays
+
+
+def _note(text: str) -> None:
+    print(f"note: {text}", file=sys.stderr)
+
+
+def main() -> None:
+    run_app(app)

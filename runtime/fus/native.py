@@ -1,0 +1,132 @@
+"""The two generated libraries as Python objects. Nothing else in fus touches ctypes' calls."""
+
+import ctypes
+from collections.abc import Callable, Sequence
+from ctypes import byref, c_char, c_char_p, c_double, c_int, c_longlong, c_size_t, c_void_p
+from dataclasses import dataclass
+from pathlib import Path
+
+from fus_compiler.library.primitives import Array
+from fus_ir.diagnostics import Diagnostic, Error, Position
+
+STATUS_BYTES = 8
+ELEMENT_FAILED = -1
+
+
+@dataclass(frozen=True)
+class KernelInfo:
+    """A kernel as it runs on the device; see `fus_kernel_info` in `fus_types.h`."""
+
+    name: str
+    threads: int
+    elements_per_block: int
+    shared_bytes: int
+    registers: int
+    local_bytes: int
+    resident_blocks: int
+
+
+@dataclass(frozen=True)
+class Verdict:
+    relative_error: float
+    problem: str
+    """Empty if the output is right."""
+
+
+class _KernelInfo(ctypes.Structure):
+    _fields_ = (("name", c_char_p), ("numbers", c_int * 6))
+
+
+class _Verdict(ctypes.Structure):
+    _fields_ = (("relative_error", c_double), ("problem", c_char * 256))
+
+
+class Library:
+    """The functions of a program's C header. `pointers` holds one address for each port."""
+
+    def __init__(self, path: Path, symbol: str, lines: dict[str, dict[int, str]]) -> None:
+        self._dll = ctypes.CDLL(str(path))
+        self._lines = lines
+        self._launch = self._dll[f"{symbol}_launch"]
+        self._run = self._dll[f"{symbol}_run"]
+        self._describe_kernel = self._dll[f"{symbol}_describe_kernel"]
+        self._status_message = self._dll[f"{symbol}_status_message"]
+        self._workspace_bytes = self._dll[f"{symbol}_workspace_bytes"]
+        self._workspace_bytes.restype = c_size_t
+        self._error_message = self._dll[f"{symbol}_error_message"]
+        self._error_message.restype = c_char_p
+        can_fail = self._dll[f"{symbol}_can_fail"]
+        can_fail.restype = ctypes.c_bool
+        self.can_fail = bool(can_fail())
+        self.kernel_count = int(self._dll[f"{symbol}_kernel_count"]())
+
+    def workspace_bytes(self, n: int) -> int:
+        return int(self._workspace_bytes(c_longlong(n)))
+
+    def launcher(
+        self, n: int, pointers: Sequence[int], workspace: int, status: int, stream: int
+    ) -> Callable[[], None]:
+        """A function that queues the program. Its arguments are converted once, here."""
+        arguments = (c_longlong(n), *map(c_void_p, (*pointers, workspace, status, stream)))
+        return lambda: self._require_success(self._launch(*arguments))
+
+    def run(self, n: int, arrays: Sequence[Array]) -> None:
+        status = ctypes.c_ulonglong()
+        code = self._run(c_longlong(n), *(c_void_p(a.ctypes.data) for a in arrays), byref(status))
+        if code == ELEMENT_FAILED:
+            self.raise_fault(bytes(status))
+        self._require_success(code)
+
+    def raise_fault(self, status: bytes) -> None:
+        """Raises the fault that a status record holds, if it holds one."""
+        if not any(status):
+            return
+        text = ctypes.create_string_buffer(8192)
+        record = ctypes.c_ulonglong.from_buffer_copy(status)
+        self._status_message(byref(record), text, c_size_t(len(text)))
+        site, _, message = text.value.decode(errors="replace").rpartition(": error: ")
+        file, line, column = site.rsplit(":", 2)
+        where = Position(file=file, line=int(line), column=int(column))
+        raise Error(Diagnostic(message, where, self._lines.get(file, {}).get(where.line)))
+
+    def kernels(self) -> tuple[KernelInfo, ...]:
+        infos = [_KernelInfo() for _ in range(self.kernel_count)]
+        for number, info in enumerate(infos):
+            self._require_success(self._describe_kernel(number, byref(info)))
+        return tuple(KernelInfo(info.name.decode(), *info.numbers) for info in infos)
+
+    def reverse_emulated_threads(self, reverse: bool) -> None:
+        self._dll.fus_emu_reverse_order(int(reverse))
+
+    def _require_success(self, code: int) -> None:
+        if code != 0:
+            raise Error(Diagnostic(f"the run failed: {self._error_message(code).decode()}"))
+
+
+class Reference:
+    """What `check.cpp` exports; see `fus_check.h`. Each list holds one array for each port."""
+
+    def __init__(self, path: Path, symbol: str, output_count: int) -> None:
+        dll = ctypes.CDLL(str(path))
+        self._output_count = output_count
+        self._draw = dll[f"{symbol}_draw"]
+        self._compare = dll[f"{symbol}_compare"]
+        self._reference = dll[f"{symbol}_reference"]
+        self._reference.restype = c_longlong
+
+    def draw(self, n: int, seed: int, arrays: Sequence[Array]) -> None:
+        self._draw(c_longlong(n), ctypes.c_ulonglong(seed), _pointers(arrays))
+
+    def compute(self, n: int, wide_arrays: Sequence[Array]) -> int | None:
+        """Returns the first element that fails, if any does."""
+        failed = int(self._reference(c_longlong(n), _pointers(wide_arrays)))
+        return None if failed < 0 else failed
+
+    def compare(self, n: int, arrays: Sequence[Array], wide: Sequence[Array]) -> list[Verdict]:
+        verdicts = (_Verdict * self._output_count)()
+        self._compare(c_longlong(n), _pointers(arrays), _pointers(wide), verdicts)
+        return [Verdict(v.relative_error, v.problem.decode(errors="replace")) for v in verdicts]
+
+
+def _pointers(arrays: Sequence[Array]) -> "ctypes.Array[c_void_p]":
+    return (c_void_p * len(arrays))(*(array.ctypes.data for array in arrays))

@@ -1,0 +1,65 @@
+"""Results and reports as the `fus` command prints them."""
+
+import json
+import math
+from dataclasses import asdict
+from textwrap import indent
+
+import numpy as np
+
+from fus.arrays import Arrays
+from fus.building import Built
+from fus.trial import BenchReport, CheckReport
+
+SHOWN_ELEMENTS = 2
+
+
+def show_outputs(built: Built, outputs: Arrays) -> str:
+    """Each output's type, and its first few elements."""
+    lines = []
+    for port in built.ports:
+        if port.is_output:
+            array = outputs[port.name]
+            head = array if port.value.uniform else array[:SHOWN_ELEMENTS]
+            cut = f", the first {len(head)} elements" if head.size < array.size else ""
+            text = np.array2string(head, precision=4, threshold=200, max_line_width=96)
+            lines += [
+                f"{port.name}: {port.value.dtype}{list(array.shape)}{cut}",
+                indent(text, "  "),
+            ]
+    return "\n".join(lines)
+
+
+def show_check(built: Built, report: CheckReport) -> str:
+    errors = (f"  {name}: relative error {e:.1e}" for name, e in report.relative_errors.items())
+    problems = (f"error: {problem}" for problem in report.problems)
+    heading = f"{built.dag.name}: N = {report.n} on {built.target}"
+    return "\n".join([heading, *errors, *problems, "passed" if report.passed else "FAILED"])
+
+
+def show_bench(built: Built, report: BenchReport) -> str:
+    heading = (
+        f"{built.dag.name}: N = {report.n} on {report.device}, {report.ms:.4f} ms, "
+        f"{report.gb_per_s:.1f} GB/s, {report.share_of_copy:.0%} of copy speed "
+        f"({report.copy_ms:.4f} ms)"
+    )
+    kernels = (
+        f"  {k.name}: {k.threads} threads, {k.registers} registers, {k.local_bytes} local bytes, "
+        f"{k.shared_bytes} shared bytes, {k.resident_blocks} resident blocks"
+        for k in report.kernels
+    )
+    return "\n".join([heading, *kernels])
+
+
+def check_json(built: Built, report: CheckReport) -> str:
+    errors = {name: e if math.isfinite(e) else None for name, e in report.relative_errors.items()}
+    return _json(built, asdict(report) | {"relative_errors": errors, "passed": report.passed})
+
+
+def bench_json(built: Built, report: BenchReport) -> str:
+    derived = {"gb_per_s": report.gb_per_s, "share_of_copy": report.share_of_copy}
+    return _json(built, asdict(report) | derived)
+
+
+def _json(built: Built, fields: dict[str, object]) -> str:
+    return json.dumps({"program": built.dag.name, "target": built.target} | fields, indent=2)
