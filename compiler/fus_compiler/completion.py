@@ -37,6 +37,7 @@ from fus_ir.diagnostics import Error
 from fus_ir.plan import KernelPlan, Place, ValuePlan
 
 _USUAL_THREADS = (32, 64, 128, 256)
+_USUAL_LAYOUTS = 2
 _USUAL_ROUNDS = (1, 2, 4, 8, 16)
 _MOST_BYTES_PER_THREAD = 128
 """Threads take several elements in turn only to keep this much in flight."""
@@ -56,7 +57,7 @@ def mappings(
 ) -> list[Mapping]:
     """Legal ways to run the kernel as stated, best first. Raises if there is none."""
     enforce(check_kernel(stated, body, path))
-    search = _Completion(body, stated, device)
+    search = _Completion(body, stated, device, thorough)
     legal: list[Mapping] = []
     refused: list[Mapping] = []
     setbacks = 0
@@ -111,6 +112,7 @@ class _Completion:
     body: Body
     stated: KernelPlan
     device: Device
+    thorough: bool
 
     @cached_property
     def weights(self) -> dict[Compute, Weight]:
@@ -178,12 +180,19 @@ class _Completion:
         return [block for block in blocks if is_legal_block(lanes, block.elements, block.threads)]
 
     def _placements(self, lanes: int) -> Iterator[Placement]:
-        """As much in registers as can be; then, if that crowds them, with idle values moved out."""
         body, in_registers = self.body, self.placed("registers")
         in_memory = body.imported | (self.placed("shared", "global") - body.exported)
-        layouts = choose_layouts(
+        choices = choose_layouts(
             body, self.weights, lanes, self.device, self.layouts, in_memory, in_registers
         )
+        for layouts in choices[: None if self.thorough else _USUAL_LAYOUTS]:
+            yield from self._with_evictions(lanes, layouts, in_memory)
+
+    def _with_evictions(
+        self, lanes: int, layouts: dict[str, Layout], in_memory: frozenset[str]
+    ) -> Iterator[Placement]:
+        """As much in registers as can be; then, if that crowds them, with idle values moved out."""
+        body, in_registers = self.body, self.placed("registers")
         yield (placement := place(body, self.weights, lanes, layouts, in_memory))
         evicted: set[str] = set()
         for _ in range(_MOST_EVICTIONS):

@@ -14,6 +14,8 @@ _USUAL_TRAFFIC_BYTES = 1 << 30
 _LAUNCH_SECONDS = 3e-6
 _ROUND_TRIP_CYCLES = 1800
 """Starting a block, its first loads and its last stores."""
+_TRANSFER_SHARE = 0.6
+"""One block can move its data faster than its fair share of the bandwidth would allow."""
 _UNSTAGED_WAIT_CYCLES = 300
 _BLOCK_START_CYCLES = 160
 _SETUP_INSTRUCTIONS = 30
@@ -103,11 +105,17 @@ class Mapping:
         scratch = sum(2 * self.body.values[name].bytes for name in self.storage.within("scratch"))
         alone = work.instructions * _CYCLES_PER_INSTRUCTION_ALONE + work.wait_cycles
         alone += work.shared_cycles + work.f64_instructions
+        memory = memory_cycles(traffic_bytes(self.body) + scratch, device)
+        arithmetic = work.arithmetic_cycles(device) * warps_per_element
+        shared_memory = work.shared_cycles * warps_per_element
+        # A block loads, computes and stores in turn; only other blocks can fill its pauses.
+        computing = max(alone, _joined(arithmetic, shared_memory) * elements)
+        block_cycles = _ROUND_TRIP_CYCLES + memory * elements * _TRANSFER_SHARE + computing
         return Bounds(
-            memory=memory_cycles(traffic_bytes(self.body) + scratch, device),
-            arithmetic=work.arithmetic_cycles(device) * warps_per_element,
-            shared_memory=work.shared_cycles * warps_per_element,
-            latency=(_ROUND_TRIP_CYCLES + alone) / max(self.resident_blocks, 1e-6) / elements,
+            memory=memory,
+            arithmetic=arithmetic,
+            shared_memory=shared_memory,
+            latency=block_cycles / max(self.resident_blocks, 1e-6) / elements,
             block_starts=_BLOCK_START_CYCLES / elements,
         )
 

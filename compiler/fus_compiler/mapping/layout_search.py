@@ -4,7 +4,7 @@ Values that gain nothing from differing form a class with one layout. The search
 the best few ways of giving all classes the same lane grid, and then improves one class at a time.
 """
 
-from collections.abc import Collection, Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from functools import cache
 from itertools import combinations, product
 
@@ -26,7 +26,7 @@ from fus_compiler.mapping.work import Work, loads, register_work, store, whole_w
 from fus_ir.dag import Value
 from fus_ir.types import Shape
 
-_STARTS = 3
+_STARTS = 4
 _MOST_SWEEPS = 3
 _MOST_CLASSES = 64
 _MOST_PADDING = 1.4
@@ -45,15 +45,13 @@ def choose_layouts(
     stated: Mapping[str, Layout],
     in_memory: Collection[str],
     in_registers: Collection[str],
-) -> dict[str, Layout]:
-    """`stated` layouts are kept, and so are the two kinds of place wherever that is possible."""
+) -> list[dict[str, Layout]]:
+    """Best first. `stated` layouts are kept, and so are the places wherever that is possible."""
     if lanes == 1:
-        return {name: replicated(value.shape) for name, value in body.values.items()}
+        return [{name: replicated(value.shape) for name, value in body.values.items()}]
     search = _Search(body, weights, lanes, device, stated, in_memory, in_registers)
-    starts = {tuple(start.values()): start for start in search.uniform_grids()}
-    best_starts = sorted(starts.values(), key=search.cycles)[:_STARTS]
-    best = min(map(search.improved, best_starts), key=search.cycles)
-    return {name: best[number] for name, number in search.class_of.items()}
+    found = search.ranked(map(search.improved, search.ranked(search.uniform_grids())[:_STARTS]))
+    return [{name: each[number] for name, number in search.class_of.items()} for each in found]
 
 
 def _column_masks(lanes: int) -> list[int]:
@@ -174,6 +172,10 @@ class _Search:
 
     def _involved(self, step: Compute) -> tuple[int, ...]:
         return tuple(self.class_of[value.id] for value in step.values)
+
+    def ranked(self, assignments: Iterable[Assignment]) -> list[Assignment]:
+        distinct = {tuple(each.values()): each for each in assignments}
+        return sorted(distinct.values(), key=self.cycles)
 
     def uniform_grids(self) -> Iterator[Assignment]:
         for columns in _column_masks(self.lanes):
