@@ -39,6 +39,12 @@ def generate_folder(source, folder, target="emu", strategy="auto", name="program
     return folder
 
 
+def nvcc_command():
+    """The nvcc that fus would use, for the architecture that it would plan for."""
+    nvcc = find_nvcc()
+    return [nvcc, f"-arch={fus.default_arch()}", f"-L{nvcc.parents[1] / 'lib'}"]
+
+
 def make(folder, *arguments):
     """Runs a generated Makefile, with the nvcc that fus would use."""
     nvcc = find_nvcc()

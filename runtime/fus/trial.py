@@ -15,12 +15,13 @@ import numpy as np
 from fus.arrays import Arrays, batch_size, for_ports
 from fus.buffers import Buffer
 from fus.building import Built
-from fus.devices import Device, HostDevice
+from fus.devices import ALIGNMENT_BYTES, Device, HostDevice
 from fus.machine import require_gpu
 from fus.native import STATUS_BYTES, KernelInfo
 from fus.running import draw
 from fus_compiler.emit.checker import default_sizes
 from fus_compiler.library.primitives import Array
+from fus_compiler.mapping.device import round_up
 from fus_ir.diagnostics import Diagnostic, Error
 from fus_ir.plan import Target
 
@@ -237,7 +238,8 @@ class Trial:
 
     @cached_property
     def copy_ms(self) -> float:
-        half_bytes = max(1, self.traffic_bytes // 2)
+        # Whole lines, so that an odd size cannot slow the copy and flatter the program.
+        half_bytes = round_up(max(1, self.traffic_bytes // 2), ALIGNMENT_BYTES)
         to, source = (Buffer(self._device, half_bytes, number).address for number in range(2))
         return self._median_ms(lambda: self._device.copy(to, source, half_bytes))
 

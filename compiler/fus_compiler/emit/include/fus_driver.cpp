@@ -260,7 +260,9 @@ void bench(Trial& trial) {
     trial.run_on_poison();
     const double ms = median_ms([&] { trial.launch(trial.program.can_fail()); });
 
-    const Buffer from("", traffic_bytes / 2, 0, 0), to("", traffic_bytes / 2, 0, 0);
+    // Whole lines, so that an odd size cannot slow the copy and flatter the program.
+    const size_t half_bytes = (traffic_bytes / 2 + 255) / 256 * 256;
+    const Buffer from("", half_bytes, 0, 0), to("", half_bytes, 0, 0);
     const double copy_ms = median_ms([&] {
         must(cudaMemcpyAsync(to.data(), from.data(), to.bytes, cudaMemcpyDeviceToDevice, nullptr));
     });
