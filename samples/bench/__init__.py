@@ -1,0 +1,1 @@
+"""The benchmark: fus against a device copy, PyTorch, JAX and CuPy. Run it with `make bench`."""

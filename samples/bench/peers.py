@@ -1,0 +1,191 @@
+"""Runs a workload in PyTorch, CuPy or JAX, with TF32 off.
+
+Each library is imported by its own class, in a worker process that runs nothing else.
+"""
+
+import os
+import time
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Protocol
+
+from bench.formulas import Outputs
+from bench.styles import Array, Broadcast, Library, Unrolled
+from bench.trial import Job
+from bench.workloads import relative_error
+
+Call = Callable[[], Outputs]
+
+SPELLINGS = {
+    "cupy": ("cupy",),
+    "jax": ("jax.jit/Library", "jax.jit/Broadcast", "jax.jit/Unrolled"),
+    "torch": (
+        "torch.eager",
+        "torch.compile/Broadcast",
+        "torch.compile/Unrolled",
+        "torch.compile/Library",
+    ),
+}
+"""In the order in which they are run. The last seldom wins, so a deadline costs least there."""
+STYLES = {"": Library, "Library": Library, "Broadcast": Broadcast, "Unrolled": Unrolled}
+
+JAX_MEMORY_SHARE = 0.1
+"""JAX never gives memory back, so each of its processes is held to this share of the GPU's."""
+TORCH_MEMORY_SHARE = 0.25
+BURSTS, BURST_MS, MOST_CALLS_IN_BURST = 5, 10, 20
+SLOW_MS = 50
+"""A call this slow is far from winning, and is timed only once after its warm-up."""
+
+
+class Peer(Protocol):
+    def upload(self, array: Array, repeats: tuple[int, ...]) -> Array:
+        """As `np.tile`, on the device."""
+
+    def prepare(self, job: Job, args: list[Array], few: list[Array]) -> Call:
+        """Compiles for `args`. Where sizes do not matter it warms up on `few` elements instead."""
+
+    def wait(self, outputs: Outputs) -> None: ...
+
+    def download(self, array: Array) -> Array: ...
+
+    def release_memory(self) -> None: ...
+
+
+def style_of(job: Job) -> type[Library]:
+    return STYLES[job.spelling.partition("/")[2]]
+
+
+class Torch:
+    def __init__(self, on_gpu: bool) -> None:
+        os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # The workers fill the cores already.
+        import torch
+
+        self.torch, self.device = torch, "cuda" if on_gpu else "cpu"
+        torch.set_float32_matmul_precision("highest")
+        if on_gpu:
+            torch.cuda.set_per_process_memory_fraction(TORCH_MEMORY_SHARE)
+
+    def upload(self, array: Array, repeats: tuple[int, ...]) -> Array:
+        return self.torch.from_numpy(array).to(self.device).tile(repeats)
+
+    def prepare(self, job: Job, args: list[Array], few: list[Array]) -> Call:
+        formula, style = job.workload.formula, style_of(job)(self.torch)
+        if job.spelling == "torch.eager":
+            self.wait(formula(style, *few))
+            return partial(formula, style, *args)
+        # After a few shapes of one function, PyTorch would silently stop compiling it.
+        self.torch.compiler.reset()
+        call = partial(self.torch.compile(formula, dynamic=False), style, *args)
+        self.wait(call())
+        return call
+
+    def wait(self, outputs: Outputs) -> None:
+        self.torch.get_device_module(self.device).synchronize()
+
+    def download(self, array: Array) -> Array:
+        return array.cpu().numpy()
+
+    def release_memory(self) -> None:
+        self.torch.cuda.empty_cache()
+
+
+class CuPy:
+    def __init__(self, on_gpu: bool) -> None:
+        import cupy
+
+        self.cupy = cupy
+
+    def upload(self, array: Array, repeats: tuple[int, ...]) -> Array:
+        on_device = self.cupy.asarray(array)
+        return self.cupy.tile(on_device, repeats) if repeats else on_device
+
+    def prepare(self, job: Job, args: list[Array], few: list[Array]) -> Call:
+        self.wait(job.workload.formula(Library(self.cupy), *few))
+        return partial(job.workload.formula, Library(self.cupy), *args)
+
+    def wait(self, outputs: Outputs) -> None:
+        self.cupy.cuda.Device().synchronize()
+
+    def download(self, array: Array) -> Array:
+        return self.cupy.asnumpy(array)
+
+    def release_memory(self) -> None:
+        self.cupy.get_default_memory_pool().free_all_blocks()
+
+
+class Jax:
+    def __init__(self, on_gpu: bool) -> None:
+        os.environ["JAX_PLATFORMS"] = "cuda" if on_gpu else "cpu"
+        os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+        os.environ["XLA_PYTHON_CLIENT_MEM_FRACTION"] = str(JAX_MEMORY_SHARE)
+        import jax
+
+        self.jax = jax
+        jax.config.update("jax_default_matmul_precision", "highest")
+
+    def upload(self, array: Array, repeats: tuple[int, ...]) -> Array:
+        # As its users would, 64-bit mode is on only for 64-bit data: it widens indices too.
+        self.jax.config.update("jax_enable_x64", array.itemsize == 8)
+        on_device = self.jax.device_put(array)
+        return self.jax.numpy.tile(on_device, repeats) if repeats else on_device
+
+    def prepare(self, job: Job, args: list[Array], few: list[Array]) -> Call:
+        jitted = self.jax.jit(partial(job.workload.formula, style_of(job)(self.jax.numpy)))
+        return partial(jitted.lower(*args).compile(), *args)
+
+    def wait(self, outputs: Outputs) -> None:
+        self.jax.block_until_ready(outputs)
+
+    def download(self, array: Array) -> Array:
+        return self.jax.device_get(array)
+
+    def release_memory(self) -> None:
+        """JAX cannot; see `JAX_MEMORY_SHARE`."""
+
+
+@cache
+def peer_for(library: str, on_gpu: bool) -> Peer:
+    peers: dict[str, Callable[[bool], Peer]] = {"cupy": CuPy, "jax": Jax, "torch": Torch}
+    return peers[library](on_gpu)
+
+
+class PeerTrial:
+    device = ""
+
+    def __init__(self, job: Job) -> None:
+        self.peer = peer_for(job.spelling.partition(".")[0], job.on_gpu)
+        self.workload = job.workload
+        self.drawn, repeats = job.workload.batch(job.traffic_bytes)
+        self.traffic_bytes = self.drawn * repeats * job.workload.bytes_per_element
+        self.arrays = job.workload.draw(self.drawn)
+        few = [self.peer.upload(array, ()) for array in self.arrays.values()]
+        args = [
+            self.peer.upload(array, (repeats, *[1] * (array.ndim - 1)))
+            if name in job.workload.inputs
+            else uploaded
+            for (name, array), uploaded in zip(self.arrays.items(), few, strict=True)
+        ]
+        self.call = self.peer.prepare(job, args, few)
+        self.outputs: Outputs = ()
+
+    def milliseconds(self) -> float:
+        self._burst_ms(1)
+        if (once := self._burst_ms(1)) > SLOW_MS:
+            return once
+        calls = max(1, min(MOST_CALLS_IN_BURST, int(BURST_MS / once)))
+        return min(self._burst_ms(calls) for _ in range(BURSTS))
+
+    def _burst_ms(self, calls: int) -> float:
+        start = time.perf_counter()
+        for _ in range(calls):
+            self.outputs = self.call()
+        self.peer.wait(self.outputs)
+        return (time.perf_counter() - start) / calls * 1e3
+
+    def error(self) -> float:
+        last = (self.peer.download(output[-self.drawn :]) for output in self.outputs)
+        return relative_error(last, self.workload.expected(self.arrays))
+
+    def close(self) -> None:
+        del self.call, self.outputs
+        self.peer.release_memory()
