@@ -1,0 +1,100 @@
+/* Written by fus-gen, which overwrites any change. */
+#include "gram.h"
+
+#include "fus_host.h"
+
+extern "C" void fus_gram_kernel_0(const float*, float*, long long);
+
+namespace {
+
+using namespace fus::host;
+
+constexpr long long MOST_ELEMENTS = 68719476704;
+constexpr bool CAN_FAIL = false;
+constexpr int KERNEL_COUNT = 1, PART_COUNT = 0, SITE_COUNT = 0;
+
+// Name, function, threads, elements per block, shared bytes, most blocks.
+Kernel KERNELS[KERNEL_COUNT] = {
+    {"fus_gram_kernel_0", (const void*)fus_gram_kernel_0, 128, 32, 2048, 2147483647},
+};
+
+// Where an index can be out of range.
+const char* const SITES[SITE_COUNT + 1] = {
+};
+
+size_t workspace_offset([[maybe_unused]] long long n, int part) {
+    const long long part_bytes[PART_COUNT + 1] = {
+    };
+    return offset_bytes(part_bytes, part);
+}
+
+bool acceptable(
+    long long n,
+    const float* in_A,
+    float* out_unit,
+    const fus_status* status) {
+    return 0 <= n && n <= MOST_ELEMENTS
+        && usable(in_A, n * 64, 4)
+        && usable(out_unit, n * 64, 4)
+        && usable(status, CAN_FAIL, alignof(fus_status));
+}
+
+}  // namespace
+
+int fus_gram_launch(
+    long long n,
+    const float* in_A,
+    float* out_unit,
+    void* workspace,
+    fus_status* status,
+    cudaStream_t stream) {
+    if (!acceptable(n, in_A, out_unit, status)) return cudaErrorInvalidValue;
+    if (!usable(workspace, fus_gram_workspace_bytes(n), 16)) return cudaErrorInvalidValue;
+    if (status) FUS_TRY(cudaMemsetAsync(status, 0, sizeof *status, stream));
+
+    FUS_TRY(launch(KERNELS[0], n, stream, fus_gram_kernel_0,
+                   in_A, out_unit, n));
+    return 0;
+}
+
+size_t fus_gram_workspace_bytes(long long n) {
+    return 0 <= n && n <= MOST_ELEMENTS ? workspace_offset(n, PART_COUNT) : 0;
+}
+
+bool fus_gram_can_fail() { return CAN_FAIL; }
+
+int fus_gram_run(
+    long long n,
+    const float* in_A,
+    float* out_unit,
+    fus_status* status) {
+    fus_status own_status;
+    if (!status) status = &own_status;
+    *status = {};
+    if (!acceptable(n, in_A, out_unit, status)) return cudaErrorInvalidValue;
+
+    Mirror mirrors[] = {
+        {n * 64, in_A, nullptr},
+        {n * 64, nullptr, out_unit},
+        {(long long)fus_gram_workspace_bytes(n), nullptr, nullptr},
+        {sizeof *status, nullptr, status},
+    };
+    const auto at = [&](int number) { return mirrors[number].device; };
+    FUS_TRY(with_mirrors(mirrors, [&] {
+        return fus_gram_launch(n, at(0), at(1), at(2), at(3), nullptr);
+    }));
+    return status->fault ? FUS_ELEMENT_FAILED : 0;
+}
+
+int fus_gram_status_message(const fus_status* status, char* text, size_t capacity) {
+    return status_message(status, SITES, SITE_COUNT, text, capacity);
+}
+
+const char* fus_gram_error_message(int error) { return error_message(error); }
+
+int fus_gram_kernel_count() { return KERNEL_COUNT; }
+
+int fus_gram_describe_kernel(int kernel, fus_kernel_info* info) {
+    if (kernel < 0 || kernel >= KERNEL_COUNT || !info) return cudaErrorInvalidValue;
+    return KERNELS[kernel].describe(info);
+}

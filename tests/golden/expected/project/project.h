@@ -1,0 +1,53 @@
+/* Written by fus-gen, which overwrites any change. */
+/* Arrays are dense, row-major and aligned to their scalar, and outputs overlap nothing else.
+ * A function that returns an int gives 0 on success. Any thread may call any function. */
+#ifndef fus_project_INTERFACE_H
+#define fus_project_INTERFACE_H
+
+#include "fus_types.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Queues the program for n elements on `stream`, and returns without waiting. It allocates
+ * nothing, so a CUDA graph can capture it. All pointers are to device memory. */
+int fus_project_launch(
+    long long n,
+    const float* in_p, /* f32[N, 3] */
+    const float* in_W, /* f32[2, 3] */
+    float* out_uv, /* f32[N, 2] */
+    float* out_depth, /* f32[N] */
+    void* workspace, /* aligned to 16 bytes; may be null if it needs none */
+    fus_status* status, /* cleared first; may be null unless the program can fail */
+    struct CUstream_st* stream);
+
+/* How large the workspace must be. One workspace serves one launch at a time. */
+size_t fus_project_workspace_bytes(long long n);
+
+/* Whether an element can fail at run time, by an index out of range. */
+bool fus_project_can_fail(void);
+
+/* Runs the program on arrays in host memory, and waits for it. */
+int fus_project_run(
+    long long n,
+    const float* in_p, /* f32[N, 3] */
+    const float* in_W, /* f32[2, 3] */
+    float* out_uv, /* f32[N, 2] */
+    float* out_depth, /* f32[N] */
+    fus_status* status); /* may be null */
+
+/* Says what a status in host memory means, naming the line and the element. Works as snprintf. */
+int fus_project_status_message(const fus_status* status, char* text, size_t capacity);
+
+/* Says what a returned int means. */
+const char* fus_project_error_message(int error);
+
+int fus_project_kernel_count(void);
+int fus_project_describe_kernel(int kernel, fus_kernel_info* info);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
