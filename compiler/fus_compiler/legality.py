@@ -13,8 +13,8 @@ from fus_compiler.mapping.routes import MOST_SLOTS
 from fus_compiler.mapping.steps import Body
 from fus_compiler.mapping.tiles import VECTOR_BYTES
 from fus_ir.dag import Dag, Graph, Value
-from fus_ir.diagnostics import Diagnostic, Error
-from fus_ir.files import MOST_DIAGNOSTICS, json_path
+from fus_ir.diagnostics import Diagnostic, Error, json_path
+from fus_ir.files import MOST_DIAGNOSTICS
 from fus_ir.plan import KernelPlan, Plan, ValuePlan
 
 Path = tuple[str | int, ...]
