@@ -40,7 +40,7 @@ def _format(data: JsonValue, indent: str) -> str:
     if isinstance(data, dict):
         items = (f"{inner}{_format(k, '')}: {_format(v, inner)}" for k, v in data.items())
         return "{\n" + ",\n".join(items) + f"\n{indent}}}"
-    if isinstance(data, list) and isinstance(data[0], dict):
+    if isinstance(data, list) and data and isinstance(data[0], dict):
         return "[\n" + ",\n".join(inner + _format(item, inner) for item in data) + f"\n{indent}]"
     return flat
 
