@@ -26,8 +26,12 @@ class Kind(IntEnum):
 
 
 _WIDEST = {Kind.BOOL: DType.BOOL, Kind.INTEGER: DType.I64, Kind.FLOAT: DType.F64}
-_LEAST_KIND = {"number": Kind.INTEGER, "integer": Kind.INTEGER, "float": Kind.FLOAT}
-_LEAST_KIND["classify"] = Kind.FLOAT
+_LEAST_KIND = {
+    "number": Kind.INTEGER,
+    "integer": Kind.INTEGER,
+    "float": Kind.FLOAT,
+    "classify": Kind.FLOAT,
+}
 _MULTIPLIED_OUT = range(-2, 9)
 """Exponents for which products are faster than `pow`, and about as accurate."""
 

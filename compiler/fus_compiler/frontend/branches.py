@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from fus_compiler.frontend import limits
 from fus_compiler.frontend.arithmetic import common_type, convert, where
 from fus_compiler.frontend.builder import Block, Builder, loops_behind
 from fus_compiler.frontend.graph import (
@@ -98,11 +99,11 @@ def _holders(
     """The values of `name` that can be joined, by side. Adds a doubt to each other side."""
     holders = {}
     for side, state in enumerate(states):
-        if name not in state.values:
+        if name not in state.values and name != RESULT:
             hint = f"set it before the `{b.label}` on line {b.at.line}, or on every path through it"
             message = f"`{name}` is not set on every path to here"
             doubts[side][name] = Fault(message, hint=hint, cured_by=condition.loops)
-        elif name == RESULT or state.paths.keys() != {Path.RETURN}:
+        elif state.holds(name):
             holders[side] = state.values[name]
     if len(holders) < 2 or holders[0] is holders[1] or outline(holders[0]) == outline(holders[1]):
         return holders
@@ -193,7 +194,8 @@ def _is_cheap(blocks: tuple[Block, Block], choices: list[tuple[Tensor, Tensor]])
                 instructions += node.flops
             case _:
                 return False
-    return instructions <= _SPECULATED_INSTRUCTIONS
+    # The tail of a long `elif` chain is flattened too, to keep the graph's nesting within limits.
+    return instructions <= _SPECULATED_INSTRUCTIONS or blocks[0].depth > limits.NESTED_GRAPHS // 2
 
 
 def _branch(

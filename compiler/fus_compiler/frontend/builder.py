@@ -30,6 +30,10 @@ class Block:
     made: dict[Hashable, Node] = field(default_factory=dict)
     weight: int = 0
 
+    @property
+    def depth(self) -> int:
+        return self.outer.depth + 1 if self.outer else 0
+
     def body(self, parameters: Iterable[Var], results: Iterable[Tensor]) -> Body:
         return Body(tuple(parameters), tuple(self.nodes), tuple(results))
 
@@ -45,6 +49,8 @@ class Builder:
         """Where the construct stands that is now making nodes."""
         self.label = ""
         self.steps = 0
+        self.immodest_loops: set[tuple[Place, int]] = set()
+        """Loops, with their trip counts, that came out too large when unrolled."""
         self._calls = 0
 
     def spend(self, steps: int = 1) -> None:

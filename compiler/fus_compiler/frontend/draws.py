@@ -7,7 +7,7 @@ from fus_compiler.frontend.arithmetic import broadcast_shapes, convert
 from fus_compiler.frontend.export import constant
 from fus_compiler.frontend.expressions import Evaluator
 from fus_compiler.frontend.graph import Tensor, Var
-from fus_compiler.frontend.source import Fault, nearest
+from fus_compiler.frontend.source import Fault
 from fus_compiler.frontend.values import as_known
 from fus_ir.dag import Draw
 from fus_ir.types import DType
@@ -22,7 +22,7 @@ def elaborate_draw(evaluator: Evaluator, var: Var, spelt: syntax.Expression) -> 
     name = head.text if isinstance(head, syntax.Name) else ""
     kinds = get_args(Draw.model_fields["kind"].annotation)
     if name not in kinds:
-        raise Fault("this is not a kind of data", spelt.at, nearest(name, kinds) or _KINDS)
+        raise Fault("this is not a kind of data", spelt.at, _KINDS)
 
     parameters = _PARAMETERS.get(name, ())
     slots = zip(arguments, parameters, strict=False)

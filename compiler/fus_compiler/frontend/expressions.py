@@ -86,7 +86,7 @@ class Evaluator:
                 case syntax.List(items=items):
                     return stack(self.b, [self.tensor(item) for item in items])
                 case syntax.Tuple(items=items):
-                    return self.values(items)
+                    return self._paid_for(self.values(items))
         raise AssertionError(expression)
 
     def values(self, expressions: tuple[syntax.Expression, ...]) -> tuple[Value, ...]:
@@ -106,6 +106,15 @@ class Evaluator:
         if not isinstance(value := self.value(expression), Type):
             hint = "a type is such as `f32` or `i32[3, 3]`; is a `;` or an operator missing?"
             raise Fault(f"expected a type, not {describe(value)}", expression.at, hint)
+        return value
+
+    def _paid_for(self, value: Value) -> Value:
+        """A tuple can double with each statement, so making one costs a step for each part."""
+        pending = [value]
+        while pending:
+            self.b.spend()
+            if isinstance(part := pending.pop(), tuple):
+                pending += part
         return value
 
     def _truth(self, x: Tensor) -> Tensor:
@@ -153,7 +162,7 @@ class Evaluator:
             equal = self._equal(left, right)
             return equal if operator == "==" else apply(b, "invert", equal)
         if operator == "+" and isinstance(left, tuple) and isinstance(right, tuple):
-            return left + right
+            return self._paid_for(left + right)
         if operator in ("in", "not in"):
             matches = apply(b, "equal", as_tensor(b, left), as_tensor(b, right))
             found = reduce(b, "any", matches, 0)

@@ -27,6 +27,7 @@ from fus_compiler.frontend.values import (
 )
 
 _MOST_NOTES = 8
+_STEPS_PER_BODY = 32
 
 
 @dataclass(frozen=True)
@@ -120,6 +121,7 @@ class _Definition:
         return convert(self._scope.b, x, type.dtype)
 
     def _specialise(self, state: State) -> _Specialisation:
+        self._scope.b.spend(_STEPS_PER_BODY)
         parameters: list[Var] = []
 
         def stand_in(name: str, x: Tensor) -> Tensor:

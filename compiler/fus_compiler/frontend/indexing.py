@@ -26,7 +26,7 @@ from fus_compiler.frontend.layout import (
     Layout,
     box_shape,
     box_within,
-    may_overlap,
+    overlap,
     whole_box,
 )
 from fus_compiler.frontend.source import Fault, counted
@@ -35,7 +35,7 @@ from fus_ir.types import DType, Shape
 
 _SPELT_OUT_PICKS = 64
 """Up to this many constant positions in index arrays are each a slice of their own."""
-_REMEMBERED_WRITES = 256
+_REMEMBERED_WRITES = 128
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ def read_box(b: Builder, x: Tensor, box: Box) -> Tensor:
         if not (node := x.maker) or not isinstance(node.operation, Assemble):
             break
         pieces = zip(reversed(node.operation.boxes), reversed(node.args), strict=True)
-        written, piece = next((w, piece) for w, piece in pieces if may_overlap(w, box))
+        written, piece = next((w, piece) for w, piece in pieces if overlap(w, box))
         if (inner := box_within(written, box)) is None:
             break
         x, box = piece, inner
@@ -255,8 +255,8 @@ def _pick(b: Builder, index: Value, x: Tensor, axis: int) -> Tensor:
     is_sure = pick.is_known or low >= size or high < -size
     if pick.size and (size == 0 or (is_sure and not -size <= low <= high < size)):
         where = f"axis {axis} of {x}" if x.ndim > 1 else str(x)
-        hint = f"indices run from 0 to {size - 1}" if size else None
-        raise Fault(f"index {high if high >= size else low} is out of range for {where}", hint=hint)
+        message = f"index {high if high >= size else low} is out of range for {where}"
+        raise Fault(message, hint=f"indices run from 0 to {size - 1}" if size else None)
     if pick.is_known:
         positions = pick.compact_array.astype(np.int32) % max(size, 1)
         return known(positions, pick.weak).broadcast(pick.shape)

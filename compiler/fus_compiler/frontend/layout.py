@@ -4,7 +4,7 @@ A layout is the in-memory twin of the DAG's `View`. Layouts that pick the same s
 """
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from math import prod
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from fus_ir.types import Shape, View, dense_strides
@@ -27,6 +27,7 @@ class Layout(NamedTuple):
         return Layout(sizes, tuple(steps), offset)
 
     @staticmethod
+    @lru_cache(maxsize=1024)
     def dense(shape: Shape) -> "Layout":
         return Layout.of(shape, dense_strides(shape))
 
@@ -90,10 +91,6 @@ def box_shape(box: Box) -> Shape:
     return tuple(len(part) for part in box if isinstance(part, range))
 
 
-def box_size(box: Box) -> int:
-    return prod(box_shape(box))
-
-
 def box_index(box: Box) -> tuple[int | slice, ...]:
     """The box, which is not empty, as an index of a NumPy array."""
     return tuple(
@@ -132,12 +129,16 @@ def box_within(outer: Box, box: Box) -> Box | None:
     return tuple(inner)
 
 
-def may_overlap(a: Box, b: Box) -> bool:
-    for x, y in zip(map(_positions, a), map(_positions, b), strict=True):
-        shorter, longer = (x, y) if len(x) <= len(y) else (y, x)
-        if not any(position in longer for position in shorter):
-            return False
-    return True
+def overlap(a: Box, b: Box) -> bool:
+    return all(map(_meet, a, b))
+
+
+def _meet(x: int | range, y: int | range) -> bool:
+    if isinstance(x, int):
+        return x == y if isinstance(y, int) else x in y
+    if isinstance(y, int) or len(y) < len(x):
+        return _meet(y, x)
+    return any(position in y for position in x)
 
 
 def _positions(part: int | range) -> range:

@@ -43,7 +43,7 @@ def library_names(b: Builder) -> dict[str, Value]:
 
 @cache
 def _definitions() -> dict[str, syntax.Def]:
-    definitions = {}
+    definitions: dict[str, syntax.Def] = {}
     for name in _FILES:
         text = files("fus_compiler.library").joinpath(name).read_text(encoding="utf-8")
         path = f"<fus>/{name}"

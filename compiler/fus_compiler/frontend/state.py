@@ -59,6 +59,11 @@ class State:
     def doubt(self, name: str, fault: Fault) -> None:
         self.paths[Path.ONWARD] = {**self.doubts, name: fault}
 
+    def holds(self, name: str) -> bool:
+        """Whether `name` has a value that some element may yet read."""
+        readers = self.paths.keys() - (() if name == RESULT else (Path.RETURN,))
+        return name in self.values and any(name not in self.paths[path] for path in readers)
+
     def flag(self, flag: Flag) -> Tensor:
         answers = {path in flag.value for path in self.paths}
         return known(answers.pop()) if len(answers) == 1 else self.flags[flag]

@@ -12,6 +12,7 @@ from fus_compiler.frontend.expressions import Evaluator, Scope
 from fus_compiler.frontend.graph import Tensor, filled, known
 from fus_compiler.frontend.layout import whole_box
 from fus_compiler.frontend.loops import ForLoop
+from fus_compiler.frontend.rolling import Range
 from fus_compiler.frontend.source import Fault, counted
 from fus_compiler.frontend.state import RESULT, Path, State
 from fus_compiler.frontend.values import Type, Value, as_integer, as_tensor, describe
@@ -60,7 +61,7 @@ def _run(scope: Scope, statement: syntax.Statement, state: State) -> State:
                 _declare(evaluator, type, binding)
         case syntax.For():
             loop = ForLoop(scope.b, statement, partial(run_block, scope, statement.body))
-            return loop.run(state, *_range(evaluator, statement.over))
+            return loop.run(state, _range(evaluator, statement.over))
         case syntax.Break():
             return state.leaving(Path.BREAK)
         case syntax.Continue():
@@ -134,7 +135,7 @@ def _unpack(evaluator: Evaluator, value: Value, count: int) -> tuple[Value, ...]
     raise Fault(f"cannot unpack {describe(value)} into {counted(count, 'target')}")
 
 
-def _range(evaluator: Evaluator, over: syntax.Expression) -> tuple[Tensor, Tensor, int]:
+def _range(evaluator: Evaluator, over: syntax.Expression) -> Range:
     match over:
         case syntax.Call(callee=syntax.Name(text="range"), arguments=arguments):
             if not 1 <= len(arguments) <= 3 or any(argument.keyword for argument in arguments):
@@ -154,4 +155,4 @@ def _range(evaluator: Evaluator, over: syntax.Expression) -> tuple[Tensor, Tenso
         with evaluator.b.doing("range", argument.value.at):
             if (step := as_integer(evaluator.value(argument.value), "a loop's step")) == 0:
                 raise Fault("a loop's step cannot be 0")
-    return (known(0), *bounds)[-2], bounds[-1], step
+    return Range(bounds[0] if len(bounds) == 2 else known(0), bounds[-1], step)

@@ -238,14 +238,15 @@ def assigned_names(block: Block) -> list[str]:
 
 
 def _target_names(target: Expression) -> Iterator[str]:
-    match target:
-        case Name(text=text):
-            yield text
-        case Subscript(owner=owner):
-            yield from _target_names(owner)
-        case Tuple(items=items) | List(items=items):
-            for item in items:
-                yield from _target_names(item)
+    pending = [target]
+    while pending:
+        match pending.pop():
+            case Name(text=text):
+                yield text
+            case Subscript(owner=owner):
+                pending.append(owner)
+            case Tuple(items=items) | List(items=items):
+                pending += reversed(items)
 
 
 def always_leaves(block: Block) -> bool:

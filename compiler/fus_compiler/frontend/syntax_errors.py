@@ -11,6 +11,7 @@ from fus_compiler.frontend.lexer import KEYWORDS, Token
 from fus_compiler.frontend.source import Fault, Place, Source, nearest
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_OPERATOR_TYPES = (*"+-*/@[(.=", "POWER")
 _HEADERS = ("if", "elif", "else", "for", "def")
 _STARTERS = (
     *("param", "input", "uniform", "table", "output", "draw", "use", "extern", "def"),
@@ -50,6 +51,10 @@ class _Stop:
         return self.statement[0] if self.statement else self.token
 
     @property
+    def texts(self) -> list[str]:
+        return [token.text for token in (*self.statement, self.token)]
+
+    @property
     def shown(self) -> str:
         return "the end of the text" if self.token.type == "$end" else f"`{self.token.text}`"
 
@@ -58,7 +63,8 @@ def explain(source: Source, before: list[Token], token: Token | None, expected: 
     end = _after(before[-1]) if before else Place(source, 0)
     start = max((i + 1 for i, t in enumerate(before) if t.type in (";", "{", "}")), default=0)
     stop = _Stop(before, before[start:], token or Token("$end", "", end), expected)
-    causes = (_foreign_statement, _foreign_expression, _brackets, _semicolon, _keyword, _anything)
+    habits = (_foreign_statement, _header, _foreign_expression)
+    causes = (*habits, _brackets, _semicolon, _keyword, _anything)
     return next(fault for cause in causes for fault in cause(stop))
 
 
@@ -68,68 +74,71 @@ def _after(token: Token) -> Place:
 
 def _foreign_statement(stop: _Stop) -> Iterator[Fault]:
     first, token = stop.first, stop.token
-    texts = [t.text for t in (*stop.statement, token)]
-    in_brackets = bool(_open_brackets(stop.statement))
-    if first.text == "//":
-        yield Fault(
-            "`//` divides; it does not start a comment", first.at, "a comment starts with `#`"
-        )
-    if first.text in _FOREIGN_WORDS and texts[1:2] != ["="]:
-        yield Fault(f"fus has no `{first.text}` statement", first.at, _FOREIGN_WORDS[first.text])
-    if texts[:2] == ["for", "("]:
-        yield Fault("a loop's header takes no parentheses", token.at, _LOOP)
-    if first.text in _HEADERS and not in_brackets:
-        if token.text == ":":
-            yield Fault(
-                "a block takes braces, not `:`", token.at, f"write `{first.text} ... {{ ... }}`"
-            )
-        if token.text == "=" and first.text != "for":
-            yield Fault("`=` assigns; it does not compare", token.at, "write `==`")
-        if token.text == "->":
-            yield Fault("a function's result type is not declared", token.at, _FUNCTION)
-        if "{" in stop.expected and token.type not in (")", "]") and texts[1:2] != ["="]:
-            hint = "a block takes braces, even around one statement"
-            yield Fault(f"expected `{{` before {stop.shown}", token.at, hint)
-    if token.text == ";" and texts[-3:-1] in (["+", "+"], ["-", "-"]):
-        sign = stop.statement[-2]
-        yield Fault(f"fus has no `{sign.text * 2}`", sign.at, f"write `{sign.text}= 1`")
-    if token.text == ";" and texts == ["return", ";"]:
-        yield Fault("`return` needs a value", first.at)
-    if first.text == "output" and len(texts) > 2 and token.type not in ("$end", "NAME"):
-        if token.at.line == stop.statement[-1].at.line and token.text != ";":
+    match stop.texts:
+        case ["//", *_]:
+            hint = "a comment starts with `#`"
+            yield Fault("`//` divides; it does not start a comment", first.at, hint)
+        case [word, *rest] if word in _FOREIGN_WORDS and rest[:1] != ["="]:
+            yield Fault(f"fus has no `{word}` statement", first.at, _FOREIGN_WORDS[word])
+        case ["for", "("]:
+            yield Fault("a loop's header takes no parentheses", token.at, _LOOP)
+        case ["for", _, ","]:
+            yield Fault("a loop has one counter", token.at, _LOOP)
+        case ["else" | "elif" as word]:
+            yield Fault(f"this `{word}` follows no `if`", first.at)
+        case ["return", ";"]:
+            yield Fault("`return` needs a value", first.at)
+        case [*_, "+", "+", ";"] | [*_, "-", "-", ";"]:
+            sign = stop.statement[-2]
+            yield Fault(f"fus has no `{sign.text * 2}`", sign.at, f"write `{sign.text}= 1`")
+        case ["output", _, *_] if token.type in _OPERATOR_TYPES:
             hint = "name the value first: `y = ...; output y;`"
             yield Fault("`output` takes only names", token.at, hint)
-    if first.text in ("input", "uniform") and len(texts) == 3 and token.text in (";", ","):
-        hint = f"write `{first.text} f32 {texts[1]};` or `{first.text} f32[3] {texts[1]};`"
-        yield Fault(f"`{first.text}` needs a type and then a name", stop.statement[1].at, hint)
-    if len(texts) > 2 and stop.statement[-1].type == "NAME" and "[" not in stop.expected:
-        if token.text == "[":
-            hint = f"write `f32[3] {texts[-2]}`"
+        case ["input" | "uniform" as word, _, ";" | ","]:
+            hint = f"write `{word} f32 x;` or `{word} f32[3] x;`"
+            yield Fault(f"`{word}` needs a type and then a name", stop.statement[1].at, hint)
+        case [_, *_, name, "["] if stop.statement[-1].type == "NAME":
+            hint = f"write `f32[3] {name}`"
             yield Fault("an array's sizes follow its type, not its name", token.at, hint)
-        if token.text == "(" and len(texts) == 3 and first.type == "NAME":
+        case [_, _, "("] if first.type == "NAME":
             yield Fault("a function starts with `def`", first.at, _FUNCTION)
+
+
+def _header(stop: _Stop) -> Iterator[Fault]:
+    word, token = stop.first.text, stop.token
+    if word not in _HEADERS or stop.texts[1:2] == ["="]:
+        return
+    if token.text == "=" and word != "for":
+        yield Fault("`=` assigns; it does not compare", token.at, "write `==`")
+    if token.text == "->":
+        yield Fault("a function's result type is not declared", token.at, _FUNCTION)
+    if _open_brackets(stop.statement) or token.type in (")", "]"):
+        return
+    if token.text == ":":
+        yield Fault("a block takes braces, not `:`", token.at, f"write `{word} ... {{ ... }}`")
+    if "{" in stop.expected and token.text != "is":
+        hint = "a block takes braces, even around one statement"
+        yield Fault(f"expected `{{` before {stop.shown}", token.at, hint)
 
 
 def _foreign_expression(stop: _Stop) -> Iterator[Fault]:
     token = stop.token
-    previous = stop.statement[-1].text if stop.statement else ""
-    if token.text == "{" and previous == "=":
-        yield Fault("an array takes square brackets", token.at, "write `[1, 2, 3]`")
-    if token.text == "for" and _open_brackets(stop.statement) and not _starts_line(stop, token):
-        hint = "compute on `arange(n)`, or fill an array in a `for` loop"
-        yield Fault("fus has no comprehensions", token.at, hint)
-    if token.text == "is":
-        yield Fault("fus has no `is`", token.at, "write `==` or `!=`")
-    if previous == "lambda":
-        yield Fault("fus has no `lambda`", stop.statement[-1].at, _FUNCTION)
-    if previous == "." and token.text in ("*", "/", "^"):
-        hint = "`*`, `/` and `**` work entry by entry, and `@` is the matrix product"
-        yield Fault(f"`.{token.text}` is not an operator", stop.statement[-1].at, hint)
-    if [t.text for t in stop.statement[-3::2]] == ["(", ")"] and token.type in ("NAME", "NUMBER"):
-        if stop.statement[-2].text in ("float", "double", "int", "f32", "f64", "i32", "i64"):
-            yield Fault(
-                "a conversion is written as a call", stop.statement[-3].at, "write `f32(x)`"
-            )
+    match stop.texts:
+        case [*_, "=", "{"]:
+            yield Fault("an array takes square brackets", token.at, "write `[1, 2, 3]`")
+        case [*_, "for"] if _open_brackets(stop.statement) and not _starts_line(stop, token):
+            hint = "compute on `arange(n)`, or fill an array in a `for` loop"
+            yield Fault("fus has no comprehensions", token.at, hint)
+        case [*_, "is"]:
+            yield Fault("fus has no `is`", token.at, "write `==` or `!=`")
+        case [*_, "lambda", _]:
+            yield Fault("fus has no `lambda`", stop.statement[-1].at, _FUNCTION)
+        case [*_, ".", "*" | "/" | "^" as sign]:
+            hint = "`*`, `/` and `**` work entry by entry, and `@` is the matrix product"
+            yield Fault(f"`.{sign}` is not an operator", stop.statement[-1].at, hint)
+        case [*_, "(", "float" | "double" | "int" | "f32" | "f64" | "i32" | "i64", ")", _]:
+            at = stop.statement[-3].at
+            yield Fault("a conversion is written as a call", at, "write `f32(x)`")
 
 
 def _open_brackets(tokens: list[Token]) -> list[Token]:
@@ -200,18 +209,13 @@ def _semicolon(stop: _Stop) -> Iterator[Fault]:
 
 def _keyword(stop: _Stop) -> Iterator[Fault]:
     first, token = stop.first, stop.token
-    word = None
     if len(stop.statement) == 1 and first.text in KEYWORDS and token.type in ("=", "UPDATE"):
-        word = first
-    elif token.text in KEYWORDS and "NAME" in stop.expected and not _starts_line(stop, token):
-        word = token
-    if word and not stop.statement and word.text in ("else", "elif"):
-        yield Fault(f"this `{word.text}` follows no `if`", word.at)
-    if word:
-        yield Fault(f"`{word.text}` is a keyword, so it cannot be a name", word.at)
-    if first.type == "NAME" and len(stop.statement) > 1 and stop.statement[1].type == "NAME":
-        if hint := nearest(first.text, (*_STARTERS, "elif")):
-            yield Fault(f"`{first.text}` does not start a statement", first.at, hint)
+        yield Fault(f"`{first.text}` is a keyword, so it cannot be a name", first.at)
+    if token.text in KEYWORDS and "NAME" in stop.expected and not _starts_line(stop, token):
+        yield Fault(f"`{token.text}` is a keyword, so it cannot be a name", token.at)
+    is_declaration = [t.type for t in stop.statement[:2]] == ["NAME", "NAME"]
+    if is_declaration and (hint := nearest(first.text, (*_STARTERS, "elif"))):
+        yield Fault(f"`{first.text}` does not start a statement", first.at, hint)
 
 
 def _anything(stop: _Stop) -> Iterator[Fault]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from types import EllipsisType
 
+from fus_compiler.frontend import limits
 from fus_compiler.frontend.arrays import stack
 from fus_compiler.frontend.builder import Builder
 from fus_compiler.frontend.graph import Tensor, check_shape
@@ -113,7 +114,7 @@ def as_integer(value: Value | int, role: str) -> int:
 
 def as_integers(value: Value | int, role: str) -> tuple[int, ...]:
     """One integer, or a tuple or an array of them."""
-    if isinstance(value, Tensor) and value.ndim == 1:
+    if isinstance(value, Tensor) and value.ndim == 1 and value.size <= limits.AXES:
         value = tuple(value.selected((i,)) for i in range(value.size))
     items = value if isinstance(value, tuple) else (value,)
     return tuple(as_integer(item, role) for item in items)
@@ -150,6 +151,7 @@ def outline(value: Value) -> Hashable:
         return "tuple", *map(outline, value)
     if isinstance(value, Tensor):
         return value.shape if value.size else (value.key, value.weak)
+    assert not isinstance(value, slice)  # The grammar keeps slices inside an index.
     return value
 
 

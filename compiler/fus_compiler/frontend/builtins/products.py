@@ -162,7 +162,7 @@ def _norm(
     elif abs(order) == 2:
         raise unsupported("the spectral norm is")
     else:
-        raise Fault(f"a matrix has no norm of order {order}")
+        raise Fault(f"a matrix has no norm of order {order:g}")
     if not as_integer(keepdims, "`keepdims`"):
         return result
     return reshape(b, result, tuple(size if i in kept else 1 for i, size in enumerate(x.shape)))
@@ -173,7 +173,7 @@ def _order(ord: Value) -> float:
         raise unsupported("the nuclear norm is")
     if (order := as_known(ord, "`ord`")).shape:
         raise Fault(f"`ord` must be a scalar, not {order}")
-    return order.array.item()  # type: ignore[no-any-return]
+    return float(order.array)
 
 
 def _vector_norm(b: Builder, magnitudes: Tensor, order: float, axis: int) -> Tensor:
@@ -182,7 +182,7 @@ def _vector_norm(b: Builder, magnitudes: Tensor, order: float, axis: int) -> Ten
     if order == 0:
         is_set = apply(b, "not_equal", magnitudes, known(0))
         return reduce_axes(b, "sum", convert(b, is_set, magnitudes.dtype, magnitudes.weak), axis)
-    total = reduce_axes(b, "sum", apply(b, "power", magnitudes, known(float(order))), axis)
+    total = reduce_axes(b, "sum", apply(b, "power", magnitudes, known(order)), axis)
     return apply(b, "power", total, known(1 / order))
 
 

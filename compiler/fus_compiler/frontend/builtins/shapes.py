@@ -111,7 +111,8 @@ def _swapaxes(b: Builder, a: Tensor, axis1: Value, axis2: Value) -> Tensor:
 def _sequence(b: Builder, value: Value) -> list[Tensor]:
     if not isinstance(value, tuple):
         x = as_tensor(b, value)
-        value = tuple(x.selected(along(x.shape, 0, i)) for i in range(int(_len(b, x).array)))
+        b.spend(count := int(_len(b, x).array))
+        value = tuple(x.selected(along(x.shape, 0, i)) for i in range(count))
     if not value:
         raise Fault(f"`{b.label}` needs at least one array")
     return [as_tensor(b, item) for item in value]
