@@ -90,6 +90,7 @@ X = np.arange(100, dtype=np.float32)
         ("y = x[:0]; for i in range(70) { y = concatenate([y, [x[i]]]); }", X[:70]),
         ("n = 0; for i in range(80) { n += 1; x[i] = 0; } y = x[n:];", X[80:]),
         ("t = x; y = 0; for i in range(99, -1, -1) { t = x[i]; y += t; } y += t;", X.sum()),
+        ("y = i32(1); for i in range(100) { if x[i] < 3 { y = x[i]; } }", X[2]),
         ("y = f64(1); for i in range(100) { y = x[i]; }", X[99]),
         ("for i in range(100) { if x[i] > 6.5 { break; } } y = x[i];", X[7]),
         ("y = 0; for i in range(9) { if x[i] > 2.5 { break; } y += sum(x[i:9]); }", X[0] + 107),

@@ -92,12 +92,17 @@ class _Roller:
         self._entry = state.copy()
         readable = (n for n in self._names if n in state.values and n not in state.doubts)
         self._starts = {name: state.values[name] for name in readable}
+        self._misfits: dict[str, Fault] = {}
 
     def roll(self) -> State:
         trip = self._trace()
         while self._settle_types(trip) or self._drop_unchanged(trip):
             trip = self._trace()
         after = trip.end.copy()
+        for name, fault in self._misfits.items():
+            # A trip may leave it as it was, so it is not dead; peeling may settle its type.
+            if self._count.is_known and any(d.get(name) is fault for d in after.paths.values()):
+                raise fault
         if bounds_of(self._count)[0] == 0:
             self._allow_for_no_trips(after)
 
@@ -147,8 +152,9 @@ class _Roller:
             if types is None:
                 change = f"from {describe(start)} to {describe(last)}"
                 hint = "declare it before the loop, with the type that it keeps"
-                fault = Fault(f"`{name}` changes {change} between trips of the loop", hint=hint)
-                self._entry.doubt(name, doubt or fault)
+                message = f"`{name}` changes {change} between trips of the loop"
+                self._misfits[name] = Fault(message, hint=hint)
+                self._entry.doubt(name, doubt or self._misfits[name])
                 del self._starts[name], self._entry.values[name]
                 has_changed = True
             elif types != [(x.dtype, x.weak) for x in leaves(start)]:
