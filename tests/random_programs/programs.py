@@ -6,6 +6,7 @@ shrinks a failing program by dropping statements, which takes few builds.
 
 import re
 from dataclasses import dataclass, replace
+from functools import partial
 from math import ceil, log2
 from random import Random
 
@@ -16,7 +17,9 @@ from fus_ir.types import DType
 from random_programs.expressions import FLOATS, HELPERS, INTEGERS, Expressions, Type
 from random_programs.numpy_meaning import Batch
 
-STATEMENTS = 14
+STATEMENTS = 12
+ROLLED_TRIPS = "65"
+"""Just too many to unroll."""
 TOLERANCE = {"f32": 2e-5, "f64": 1e-13}
 """Absolute: after each statement, no float is above `LARGEST_FLOAT`."""
 LARGEST_FLOAT, LARGEST_INTEGER = 4, 12
@@ -103,7 +106,9 @@ class Statements(Expressions):
         return [*lines, "}"]
 
     def loop(self, nesting, in_loop):
-        bounds = self.pick("2", "1, 3", "3, 0, -2", *["40"] * (not nesting), "{}", "{} % 3, 4")
+        bounds = self.pick(
+            "2", "1, 3", "3, 0, -2", *[ROLLED_TRIPS] * (not nesting), "{}", "{} % 3, 4"
+        )
         if "{}" in bounds:
             bounds = bounds.format(self.view(Type(self.pick(*INTEGERS))))
         self.counters.append(counter := f"k{nesting}")
@@ -147,13 +152,20 @@ class Program(Statements):
 
     def add_statement(self, seed):
         self.random = Random(seed)
-        adders = [self.add_assignment] * 4 + [self.add_function]
+        adders = [self.add_assignment] * 4 + [self.add_algebra] * 3 + [self.add_function]
         self.pick(*adders, *[lambda: self.run(self.statement())] * 3)()
         self.tame()
 
     def add_assignment(self):
         type_ = self.any_type()
         self.assign(type_, self.draw(type_))
+
+    def add_algebra(self):
+        """Products and factorisations make lanes exchange data, so they get a larger share."""
+        shape = self.random.choices(self.sizes[1:], k=self.pick(1, 2, 2))
+        type_ = Type(self.pick(*self.floats), tuple(shape), exact=False)
+        rule = self.pick(self.product, self.product, self.einsum, self.linear_algebra)
+        self.assign(type_, rule(type_, partial(self.operand, depth=1)) or self.draw(type_))
 
     def assign(self, type_, text):
         name = f"v{len(self.variables)}"

@@ -56,5 +56,19 @@ def test_the_kernels_match_numpy(stream, target):
         plan = plan.model_copy(update={"arch": fus.default_arch(target)})
         built = fus.build(dag, plan, target, optimize=False)
         example.assert_matches(fus.run(built, example.arrays))
+        if target == "emu":  # A missing barrier shows in only one of the two orders.
+            built.library.reverse_emulated_threads(True)
+            example.assert_matches(fus.run(built, example.arrays))
 
     search(test, stream, EXAMPLES, examples, seeds)
+
+
+@pytest.mark.nvcc
+def test_nvcc_builds_the_kernels():
+    def test(example, plan_seed):
+        dag = parse_source(example.source, "random")
+        plan = random_plan(dag, plan_seed)
+        note(to_json(plan))
+        assert fus.build(dag, plan, "cuda").library.kernel_count == len(plan.kernels)
+
+    search(test, len(STREAMS), EXAMPLES, examples, seeds)
