@@ -23,8 +23,10 @@ LIBRARY = {
 
 def as_python(line):
     line = re.sub(r"} (?=el)|}$|;$", "", line).replace(" {", ":")
-    # No two names share storage, so a name takes its own copy before it is changed in place.
-    return re.sub(r"^( *)(\w+)(?=\[.*\] \S?= | \S= )", r"\1\2 = array(\2); \2", line)
+    # In fus nothing shares storage, so a change in place works on copies of both sides.
+    if change := re.fullmatch(r"( *)(\w+)(\[.*\] [-+]?=| [-+/%]=) (.*)", line):
+        return "{0}{1} = array({1}); {1}{2} array({3})".format(*change.groups())
+    return line
 
 
 class Batch:
