@@ -39,13 +39,15 @@ class _Placer:
 
     def block(self, statements: k.Statements, pending: _Pending) -> tuple[k.Statements, _Pending]:
         placed: list[k.Statement] = []
+        # The accesses of a run of touches all follow the run, and so any barrier within it.
+        announced: frozenset[k.Touch] = frozenset()
         for statement in statements:
             if scope := self._scope_before(statement, pending):
                 _insert_early(placed, k.Barrier(scope, self.divergent))
                 pending = pending.after(scope)
-            if isinstance(statement, k.Touch):
-                pending |= _Pending(frozenset({statement}), frozenset({statement}))
-            else:
+            announced = announced | {statement} if isinstance(statement, k.Touch) else frozenset()
+            pending |= _Pending(announced, announced)
+            if not isinstance(statement, k.Touch):
                 statement, pending = self._statement(statement, pending)
                 placed.append(statement)
         return tuple(placed), pending
