@@ -70,12 +70,13 @@ class Values:
             scalars = self.registers[access.value.id]
             return lambda point: scalars[flat_offset(access, point)]
 
-        # An entry that is broadcast over many points is fetched once.
-        axes = [axis for axis, stride in enumerate(access.strides) if stride]
-        known: dict[Point, k.Expression] = {}
+        # An entry that is broadcast over many points is fetched once in each rolled loop, whose
+        # counter is in the bases: what a loop fetched is out of scope after it.
+        known: dict[tuple[Index | k.Expression, ...], k.Expression] = {}
 
         def fetch_once(point: Point) -> k.Expression:
-            key = tuple(point[axis] for axis in axes)
+            axes = zip(point, access.strides, strict=False)
+            key = tuple(index if stride else index.base for index, stride in axes)
             if key not in known:
                 known[key] = fetch(point)
             return known[key]
