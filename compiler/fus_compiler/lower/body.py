@@ -111,6 +111,10 @@ class BodyLowering:
                     with b.when(self.values.all_of([outside, k.ACTIVE, *(i.valid for i in point)])):
                         b.add(k.Report(self._site(step.call.at)))
                 index = b.op("where", outside, literal(0, index.dtype), index)
+            elif not isinstance(index, k.Literal) and any(
+                not (value.uniform or value.dtype.is_float) for value in self.placement.body.imports
+            ):  # What proved it in range may lie in an earlier kernel, and not hold for rubbish.
+                index = b.op("where", k.ACTIVE, index, literal(0, index.dtype))
             chosen.append(Index.of(b.op("cast", index, dtype=DType.I32)))
         return tuple(chosen)
 
