@@ -129,6 +129,8 @@ class _Printer:
         name = table_name(self.kernel, memory) if memory in self.tables else memory.name
         if isinstance(address.index, k.Literal):
             index = str(address.index.value + address.offset)
+        elif memory.scalar_aligned:
+            name, index = f"fus::anchored(&{name}[{index}])", str(address.offset)
         elif address.offset:
             index = f"{self._operand(address.index, _SUM)} + {address.offset}"
         return f"{name}[{index}]"

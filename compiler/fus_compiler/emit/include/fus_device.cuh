@@ -25,6 +25,16 @@ template <int Bytes> FUS_DEVICE bool is_aligned(const void* pointer) {
     return reinterpret_cast<uintptr_t>(pointer) % Bytes == 0;
 }
 
+// Hides how a global pointer was computed. Otherwise nvcc folds each constant offset into the
+// index instead of the instruction, and spends three more instructions on every access.
+template <class T> FUS_DEVICE T* anchored(T* pointer) {
+#ifndef FUS_EMU
+    asm("" : "+l"(pointer));
+    __builtin_assume(__isGlobal(pointer));
+#endif
+    return pointer;
+}
+
 template <int Width, class T> FUS_DEVICE Vector<T, Width> load(const T* from) {
     return *reinterpret_cast<const Vector<T, Width>*>(from);
 }
@@ -57,10 +67,16 @@ struct Tile {
         return reinterpret_cast<T*>(memory + Offset) + element * Stride;
     }
 
-    // Where scalar i of the block's dense slice lies.
-    template <int Elements> static FUS_DEVICE T* scalar(unsigned i) {
-        constexpr unsigned gap = uniform || Elements == 1 ? 0 : Stride - Rows * Pitch;
-        return of(shared_memory(), 0) + (i + i / Columns * (Pitch - Columns) + i / size * gap);
+    // Where scalar `own + start` of the block's dense slice lies. A loop over a constant `start`
+    // divides only once, and then pays a comparison for each kind of padding.
+    template <int Elements> static FUS_DEVICE T* scalar(unsigned own, unsigned start) {
+        constexpr unsigned row_gap = Pitch - Columns;
+        constexpr unsigned element_gap = uniform || Elements == 1 ? 0 : Stride - Rows * Pitch;
+        const auto padded = [](unsigned i) { return i + i / Columns * row_gap + i / size * element_gap; };
+        T* entry = of(shared_memory(), 0) + padded(own);
+        if (own % Columns >= Columns - start % Columns) entry += row_gap;
+        if (own % size >= size - start % size) entry += element_gap;
+        return entry + padded(start);
     }
 };
 
@@ -138,17 +154,17 @@ private:
 
         if (scalars == whole && is_aligned<sizeof(Wide)>(slice)) {
             const unsigned own = thread() * Width;
-#pragma unroll 32
-            for (unsigned start = 0; start + step <= whole; start += step) {
-                move((Wide*)Tile::template scalar<Elements>(start + own), (Wide*)(slice + own + start));
-            }
-            if (constexpr unsigned last = whole / step * step; last + own < whole) {
-                move((Wide*)Tile::template scalar<Elements>(last + own), (Wide*)(slice + own + last));
+            T* const own_first = anchored(slice + own);
+#pragma unroll 128
+            for (unsigned start = 0; start < whole; start += step) {
+                if (start + step <= whole || start + own < whole) {
+                    move((Wide*)Tile::template scalar<Elements>(own, start), (Wide*)(own_first + start));
+                }
             }
         } else {
 #pragma unroll 1
             for (unsigned i = thread(); i < scalars; i += Threads) {
-                move((Narrow*)Tile::template scalar<Elements>(i), (Narrow*)(slice + i));
+                move((Narrow*)Tile::template scalar<Elements>(i, 0), (Narrow*)(slice + i));
             }
         }
     }
