@@ -59,14 +59,15 @@ PYTEST = cd $(ROOT) && python3 -m pytest --numprocesses auto --dist worksteal $(
 test: $(call installed,dev bench)
 	$(PYTEST)
 
+test-long: export FUS_RANDOM_EXAMPLES = 100
 test-long: $(call installed,dev)
-	FUS_RANDOM_EXAMPLES=100 && export FUS_RANDOM_EXAMPLES && $(PYTEST) tests/random_programs
+	$(PYTEST) tests/random_programs
 
 test-gpu: $(call installed,dev $(NVCC_EXTRA) cuda)
 	$(PYTEST) -m gpu
 
 lint: $(call installed,dev bench)
-	cd $(ROOT) && ruff check && ruff format --check && mypy && lint-imports
+	cd $(ROOT) && ruff check && ruff format --check && mypy && lint-imports --no-logo
 
 golden: $(call installed)
 	cd $(ROOT)/tests && python3 -m golden.stages
