@@ -11,14 +11,16 @@ import fus
 from fus import views
 from fus.arrays import Arrays, batch_size, converted, read_npz, write_npz
 from fus.machine import require_gpu
+from fus.tuning import tune_aloud
 from fus_compiler.cli.common import new_app, run_app
 from fus_compiler.cli.parse import parse_overrides
+from fus_compiler.cli.plan import BudgetOption, TuneOption, check_budget
 from fus_compiler.emit.interface import ports
 from fus_compiler.frontend.parse import parse_file
 from fus_compiler.lower.host import lower
 from fus_compiler.planner.plan import Strategy, make_plan
 from fus_ir.dag import Dag
-from fus_ir.files import blaming, read_plan
+from fus_ir.files import blaming, read_plan, write_text
 from fus_ir.plan import Plan, Target
 
 DRAWN_FOR_A_RUN = 1000
@@ -61,9 +63,11 @@ def run(
     defines: Defines = None,
     plan: PlanOption = None,
     strategy: StrategyOption = None,
+    tune: TuneOption = False,
+    budget: BudgetOption = None,
 ) -> None:
     """Runs a program, and saves its outputs or shows their start."""
-    built, arrays = _prepare(source, data, target, defines, plan, strategy)
+    built, arrays = _prepare(source, data, target, defines, plan, strategy, tune, budget, n)
     if arrays is None:
         n = DRAWN_FOR_A_RUN if n is None else n
         arrays = fus.draw(built, n, seed)
@@ -90,9 +94,11 @@ def check(
     defines: Defines = None,
     plan: PlanOption = None,
     strategy: StrategyOption = None,
+    tune: TuneOption = False,
+    budget: BudgetOption = None,
 ) -> None:
     """Compares a program's kernels with the CPU reference."""
-    built, arrays = _prepare(source, data, target, defines, plan, strategy)
+    built, arrays = _prepare(source, data, target, defines, plan, strategy, tune, budget, n)
     report = fus.check(built, n, arrays, seed, misaligned)
     print((views.check_json if as_json else views.show_check)(built, report))
     if not report.passed:
@@ -109,14 +115,47 @@ def bench(
     defines: Defines = None,
     plan: PlanOption = None,
     strategy: StrategyOption = None,
+    tune: TuneOption = False,
+    budget: BudgetOption = None,
 ) -> None:
     """Times a program beside a device copy with the same traffic."""
     if n == 0:
         raise typer.BadParameter("a benchmark needs at least one element", param_hint="-n")
-    built, arrays = _prepare(source, data, target, defines, plan, strategy)
+    built, arrays = _prepare(source, data, target, defines, plan, strategy, tune, budget, n)
     if built.target == "emu":
         _note("emu is for testing; its times say nothing about a GPU")
     print((views.bench_json if as_json else views.show_bench)(built, fus.bench(built, n, arrays)))
+
+
+@app.command()
+def explain(
+    source: Source,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="FILE.html", help="A page to write.")
+    ] = None,
+    target: Annotated[Target, typer.Option(help="What to plan for.")] = "cuda",
+    defines: Defines = None,
+    plan: PlanOption = None,
+    strategy: StrategyOption = None,
+    arch: Annotated[
+        str | None, typer.Option(help="The GPU to plan for. [default: this machine's, else sm_90]")
+    ] = None,
+) -> None:
+    """Shows each kernel, what it needs and why it ends where it does. Builds nothing."""
+    from fus.explain import as_html, as_text, explain_plan, explain_strategy
+
+    _refuse_beside_plan(plan, strategy=strategy, arch=arch)
+    dag = parse_file(source, parse_overrides(defines))
+    if plan:
+        given = read_plan(plan)
+        with blaming(plan):
+            explanation = explain_plan(dag, given)
+    else:
+        arch = arch or fus.default_arch(target)
+        explanation = explain_strategy(dag, strategy or "auto", target, arch)
+    if output:
+        write_text(output, as_html(explanation))
+    print(as_text(explanation))
 
 
 @app.command()
@@ -132,10 +171,13 @@ def _prepare(
     defines: Defines,
     plan_path: Path | None,
     strategy: Strategy | None,
+    tune: bool,
+    budget: float | None,
+    n: int | None,
 ) -> tuple[fus.Built, Arrays | None]:
     """Reads all of the user's files before the build, which takes longest."""
-    if plan_path and strategy:
-        raise typer.BadParameter("a plan has its own strategy", param_hint="--strategy")
+    _refuse_beside_plan(plan_path, strategy=strategy, tune=tune)
+    check_budget(tune, budget)
     dag = parse_file(source, parse_overrides(defines))
     arrays = _read_arguments(dag, data) if data else None
     if plan_path:
@@ -146,10 +188,18 @@ def _prepare(
         target = target or ("emu" if plan.target == "emu" else fus.default_target())
     else:
         target = target or fus.default_target()
-        plan = make_plan(dag, strategy or "auto", target, fus.default_arch(target))
+        request = dag, strategy or "auto", target, fus.default_arch(target)
+        plan = tune_aloud(*request, budget, n, arrays) if tune else make_plan(*request)
     if target == "cuda":
         require_gpu()
     return fus.build(dag, plan, target), arrays
+
+
+def _refuse_beside_plan(plan_path: Path | None, **options: object) -> None:
+    for name, value in options.items():
+        if plan_path and value:
+            message = "a plan has its own strategy, architecture and tuning"
+            raise typer.BadParameter(message, param_hint=f"--{name}")
 
 
 def _read_arguments(dag: Dag, path: Path) -> Arrays:

@@ -8,18 +8,47 @@ import typer
 from fus_compiler.cli.common import run_command
 from fus_compiler.planner.plan import Strategy, make_plan
 from fus_ir.files import read_dag, to_json, write_text
-from fus_ir.plan import Target
+from fus_ir.plan import Plan, Target
+
+TuneOption = Annotated[
+    bool, typer.Option("--tune", help="Time the best few plans on the device; keep the fastest.")
+]
+BudgetOption = Annotated[
+    float | None,
+    typer.Option(metavar="SECONDS", min=0, help="When --tune stops trying plans. [default: 60]"),
+]
+ArchOption = Annotated[
+    str | None,
+    typer.Option(help="The GPU to plan for. [default: sm_90; with --tune, this machine's]"),
+]
 
 
 def plan(
     dag_file: Annotated[Path, typer.Argument(metavar="DAG", help="What fus-parse wrote.")],
     output: Annotated[Path, typer.Option("-o", "--output", help="The .plan.json to write.")],
     target: Annotated[Target, typer.Option(help="What the generated code runs on.")] = "cuda",
-    arch: Annotated[str, typer.Option(help="The GPU architecture to plan for.")] = "sm_90",
+    arch: ArchOption = None,
     strategy: Annotated[Strategy, typer.Option(help="How calls become kernels.")] = "auto",
+    tune: TuneOption = False,
+    budget: BudgetOption = None,
 ) -> None:
     """Decides which calls fuse into each kernel, and where their values live."""
-    write_text(output, to_json(make_plan(read_dag(dag_file), strategy, target, arch)))
+    check_budget(tune, budget)
+    dag = read_dag(dag_file)
+    if tune:
+        # Imported late: only tuning builds and runs anything.
+        from fus.machine import default_arch
+        from fus.tuning import tune_aloud
+
+        chosen = tune_aloud(dag, strategy, target, arch or default_arch(target), budget)
+    else:
+        chosen = make_plan(dag, strategy, target, arch or Plan.model_fields["arch"].default)
+    write_text(output, to_json(chosen))
+
+
+def check_budget(tune: bool, budget: float | None) -> None:
+    if budget is not None and not tune:
+        raise typer.BadParameter("only --tune has a budget", param_hint="--budget")
 
 
 def main() -> None:
