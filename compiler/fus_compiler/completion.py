@@ -36,7 +36,7 @@ from fus_compiler.mapping.work import words
 from fus_ir.diagnostics import Error
 from fus_ir.plan import KernelPlan, Place, ValuePlan
 
-_USUAL_THREADS = (32, 64, 128, 256)
+_USUAL_THREADS = (32, 64, 96, 128, 192, 256)
 _USUAL_LAYOUTS = 2
 _USUAL_ROUNDS = (1, 2, 4, 8, 16)
 _MOST_BYTES_PER_THREAD = 128
@@ -44,7 +44,7 @@ _MOST_BYTES_PER_THREAD = 128
 _AT_THE_LIMIT = 1.04
 _CROWDED_REGISTERS = 200
 _MOST_EVICTIONS = 8
-_REGISTER_MARGIN = 1.25
+_REGISTER_MARGIN = 1.1
 _LARGE_UNIFORM_BYTES = 8192
 
 

@@ -83,14 +83,25 @@ class BodyLowering:
     def _results(
         self, step: Compute, nest: Nest, points: list[Point], args: list[Fetch]
     ) -> list[k.Expression]:
+        if step in self.placement.absorbed:
+            return list(self.values.registers[self.placement.absorbed[step].result.id])
         if isinstance(step.call, Elementwise):
             op, dtype = step.call.op, step.result.dtype
             return [self.b.op(op, *(arg(point) for arg in args), dtype=dtype) for point in points]
         if step.reduces:
-            return reduce_points(self.values, step, nest, points, args)
+            return reduce_points(self.values, step, nest, points, args, self._addend(step))
         if step.kind == "gather":
             return [self._gather(step, nest, point, args) for point in points]
         return [args[0](point) for point in points]
+
+    def _addend(self, product: Compute) -> Fetch | None:
+        if not (addition := self.placement.additions.get(product)):
+            return None
+        nest = self.placement.nests[addition]
+        other = 1 if addition.args[0].value.id == product.result.id else 0
+        if nest.routes[other] is Route.MEMORY:
+            self.b.add(k.Touch(addition.args[other].value.id, writes=False))
+        return self.values.fetcher(addition.args[other], nest.routes[other], nest)
 
     def _name(self, value: Value, scalars: Sequence[k.Expression]) -> None:
         for scalar, name in zip(scalars, self.values.slot_names(value), strict=False):

@@ -70,7 +70,12 @@ class _Monoid:
 
 
 def reduce_points(
-    values: Values, step: Compute, nest: Nest, points: Sequence[Point], factors: Sequence[Fetch]
+    values: Values,
+    step: Compute,
+    nest: Nest,
+    points: Sequence[Point],
+    factors: Sequence[Fetch],
+    addend: Fetch | None = None,
 ) -> list[k.Expression]:
     b = values.b
     op = step.call.op if isinstance(step.call, Reduce) else "sum"
@@ -95,9 +100,9 @@ def reduce_points(
             name = scalar_name(b.hint, (index.slot for index in points[number]))
             variables[number] = [b.declare(name, part) for part in state]
 
-    if nest.is_rolled:
-        for number in range(len(points)):
-            include(number, monoid.identity())
+    if addend or nest.is_rolled:
+        for number, point in enumerate(points):
+            include(number, (addend(point),) if addend else monoid.identity())
     for indices in values.lanes.tiles(nest, range(nest.rank, len(nest.shape))):
         for inner in product(*indices):
             valid = values.all_of(index.valid for index in inner)

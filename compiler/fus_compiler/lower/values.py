@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import groupby, product
 from math import gcd
+from typing import Protocol
 
 import numpy as np
 
@@ -11,15 +12,29 @@ from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.kernel_ir.builder import TRUE, ZERO, Builder, literal
 from fus_compiler.library.primitives import Array
 from fus_compiler.lower.lanes import Index, Lanes, Point
-from fus_compiler.mapping.cost import Mapping
 from fus_compiler.mapping.layout import Layout, slot_shape, used_mask
+from fus_compiler.mapping.memory import Block, Storage
+from fus_compiler.mapping.placement import Placement
 from fus_compiler.mapping.routes import Nest, Route, followed_axis
-from fus_compiler.mapping.steps import Access
+from fus_compiler.mapping.steps import Access, Body
 from fus_compiler.mapping.tiles import Walk, access_width
 from fus_ir.dag import Value
 from fus_ir.types import DType, dense_strides
 
 Fetch = Callable[[Point], k.Expression]
+
+
+class Mapped(Protocol):
+    """What lowering needs of a kernel's mapping, on any target."""
+
+    @property
+    def body(self) -> Body: ...
+    @property
+    def placement(self) -> Placement: ...
+    @property
+    def storage(self) -> Storage: ...
+    @property
+    def block(self) -> Block: ...
 
 
 def stem(value: Value) -> tuple[str, bool]:
@@ -39,7 +54,7 @@ def flat_offset(access: Access, point: Point) -> int:
 
 
 class Values:
-    def __init__(self, builder: Builder, mapping: Mapping) -> None:
+    def __init__(self, builder: Builder, mapping: Mapped) -> None:
         self.b, self.mapping, self.placement = builder, mapping, mapping.placement
         self.lanes = Lanes(builder, mapping.placement.lanes)
         self.registers: dict[str, list[k.Expression]] = {}

@@ -18,6 +18,8 @@ _TRANSFER_SHARE = 0.6
 """One block can move its data faster than its fair share of the bandwidth would allow."""
 _UNSTAGED_WAIT_CYCLES = 300
 _BLOCK_START_CYCLES = 160
+_REGISTER_GREED = 1.3
+"""Where the cap allows, ptxas takes more registers than the values need, to load ahead."""
 _SETUP_INSTRUCTIONS = 30
 _CYCLES_PER_INSTRUCTION_ALONE = 1.5
 _OVERLAP = 4
@@ -74,7 +76,7 @@ class Mapping:
 
     @property
     def registers(self) -> int:
-        return min(self.placement.registers, self.register_cap)
+        return min(round(self.placement.registers * _REGISTER_GREED), self.register_cap)
 
     @cached_property
     def resident_blocks(self) -> int:

@@ -31,7 +31,7 @@ _MOST_SWEEPS = 3
 _MOST_CLASSES = 64
 _MOST_PADDING = 1.4
 _COMFORTABLE_WORDS = 96
-_CYCLES_PER_SHARED_BYTE = 1 / 256
+_CYCLES_PER_SHARED_BYTE = 1 / 400
 _FORBIDDEN_CYCLES = 1e12
 
 Assignment = dict[int, Layout]
@@ -233,7 +233,7 @@ class _Search:
             dense = Tile.dense(value.shape, value.dtype.bytes, self.body.is_per_block(value))
             work = work.plus(_ideal_work(walk, dense, self.lanes))
 
-        cycles = work.arithmetic_cycles(self.device) + work.shared_cycles + work.wait_cycles / 16
+        cycles = work.rough_cycles(self.device)
         held = slot_count(step.result.shape, layouts[step.result.id]) * words(step.result)
         cycles += max(held - _COMFORTABLE_WORDS, 0)
         for value in moved:

@@ -155,7 +155,7 @@ def staging_work(tile: Tile, elements: int) -> Work:
         elements > 1 and tile.element_stride not in (0, tile.rows * tile.row_pitch)
     )
     cycles = max(width * tile.scalar_bytes / 4, 2)
-    return Work(instructions=copies * (2 + 4 * divisions), shared_cycles=copies * cycles)
+    return Work(instructions=copies * (1.5 + 2.5 * divisions), shared_cycles=copies * cycles)
 
 
 @cache

@@ -1,14 +1,16 @@
 """Which values of a kernel need memory, and when each is alive."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
+from math import prod
 from typing import NamedTuple
 
-from fus_compiler.mapping.layout import Layout, slot_count
+from fus_compiler.mapping.layout import Layout, slot_count, used_mask
 from fus_compiler.mapping.routes import Nest, Route, needs_memory, plan_nest, writes_memory
-from fus_compiler.mapping.steps import Body, Choose, Compute, Repeat, Step, computes
+from fus_compiler.mapping.steps import Body, Choose, Compute, Repeat, Step, blocks, computes
 from fus_compiler.mapping.tiles import Walk
 from fus_compiler.mapping.weights import Weight
 from fus_compiler.mapping.work import (
@@ -20,7 +22,10 @@ from fus_compiler.mapping.work import (
     whole_walk,
     words,
 )
+from fus_ir.dag import Elementwise
 
+_MOST_ABSORBING_TERMS = 64
+"""Each term is rounded at the addend's scale, which would show in a longer sum."""
 _BASE_REGISTERS = 20
 _MOST_OPERAND_REGISTERS = 40
 
@@ -61,6 +66,36 @@ class Placement:
         return leaving
 
     @cached_property
+    def additions(self) -> dict[Compute, Compute]:
+        """The products whose sums start from what the next step would add to them."""
+        reads = Counter(value.id for step in self.body.computes for value in step.values[1:])
+        return {
+            product: following
+            for block in blocks(self.body.steps)
+            for product, following in pairwise(block)
+            if isinstance(product, Compute) and isinstance(following, Compute)
+            if reads[product.result.id] == 1 and self._can_absorb(product, following)
+        }
+
+    @cached_property
+    def absorbed(self) -> dict[Compute, Compute]:
+        return {addition: product for product, addition in self.additions.items()}
+
+    def _can_absorb(self, product: Compute, following: Compute) -> bool:
+        name, nest = product.result.id, self.nests[product]
+        return (
+            product.kind == "contract"
+            and prod(product.inner_shape) <= _MOST_ABSORBING_TERMS
+            and isinstance(following.call, Elementwise)
+            and following.call.op == "add"
+            and any(arg.value.id == name and arg.is_whole for arg in following.args)
+            and name not in self.in_memory
+            and name not in self.body.exported
+            and self.layouts[name] == self.layouts[following.result.id]
+            and not used_mask(nest.layout[nest.rank :])
+        )
+
+    @cached_property
     def timeline(self) -> "Timeline":
         timeline = Timeline(self)
         timeline.touch(self.body.imported, time=0)
@@ -89,7 +124,9 @@ class Placement:
     def register_work(self) -> Work:
         work = Work()
         for step, nest in self.nests.items():
-            work = work.plus(register_work(step, nest, self.weights[step]), self.weights[step].runs)
+            if step not in self.absorbed:
+                weight = self.weights[step]
+                work = work.plus(register_work(step, nest, weight), weight.runs)
         return work
 
     @cached_property

@@ -31,7 +31,8 @@ MOST_SLOTS = 256
 _TILE_SLOTS = 16
 _ROLL_ABOVE_TERMS = 512
 _MOST_UNROLLED_TERMS = 2048
-_TERMS_PER_TRIP = 128
+_TERMS_PER_TRIP = 512
+_FEWEST_TRIPS = 4
 _MOST_SELECTS = 256
 _MOST_LANE_CHOICES = 8
 _MOST_SHUFFLED_FACTORS = 16
@@ -99,7 +100,8 @@ def plan_nest(
             for arg, route in zip(step.args, routes, strict=True)
         )
         if terms > (_ROLL_ABOVE_TERMS if can_roll else _MOST_UNROLLED_TERMS):
-            per_trip = round_up(max(_TERMS_PER_TRIP // max(prod(unrolled), 8), 1), 4)
+            per_trip = min(_TERMS_PER_TRIP // max(prod(unrolled), 16), prod(inner) // _FEWEST_TRIPS)
+            per_trip = max(per_trip // 4 * 4, 4)
             inner = _tile(inner, layout[rank:], per_trip, per_trip)
     unrolled += inner
 

@@ -111,6 +111,18 @@ class Repeat:
 Step = Compute | Choose | Repeat
 
 
+def blocks(steps: Sequence[Step]) -> Iterator[Sequence[Step]]:
+    """These steps, and each run of steps nested in them."""
+    yield steps
+    for step in steps:
+        match step:
+            case Choose():
+                yield from blocks(step.then)
+                yield from blocks(step.otherwise)
+            case Repeat():
+                yield from blocks(step.body)
+
+
 def computes(steps: Sequence[Step]) -> Iterator[Compute]:
     for step in steps:
         match step:

@@ -36,6 +36,10 @@ class Work(NamedTuple):
         f64_cycles = self.f64_instructions * WARP_LANES / device.f64_lanes_per_sm
         return max(self.instructions / per_cycle, f64_cycles)
 
+    def rough_cycles(self, device: Device) -> float:
+        """A sum, so that steps can be compared one by one. Shared memory is less often the limit."""
+        return self.arithmetic_cycles(device) + 0.35 * self.shared_cycles + self.wait_cycles / 24
+
     @classmethod
     def of(cls, traffic: Traffic) -> "Work":
         return cls(traffic.instructions, 0, traffic.cycles, _MEMORY_WAIT_CYCLES)
