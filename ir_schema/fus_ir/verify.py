@@ -152,8 +152,8 @@ def _check_uniformity(call: Call, where: Steps, values: Mapping[str, Value]) -> 
         at = (*where, "results", index, "uniform")
         if result.uniform and varying is not None:
             _refuse(at, f"'{result.id}' cannot be uniform: '{varying}' differs between elements")
-        if not result.uniform and varying is None:
-            _refuse(at, f"'{result.id}' must be uniform: its call reads nothing that varies")
+        if result.uniform != (first := call.results[0]).uniform:
+            _refuse(at, f"'{result.id}' and '{first.id}' must both be uniform, or neither")
 
 
 def _operand_types(

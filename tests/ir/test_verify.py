@@ -5,6 +5,7 @@ from typing import get_args
 
 import pytest
 
+from fus_compiler.frontend.parse import parse_source
 from fus_ir.dag import ElementwiseOp
 from fus_ir.diagnostics import Error
 from fus_ir.signatures import SIGNATURES, fits_signature
@@ -47,7 +48,6 @@ FAULTS_IN_CALLS = [
     (LOOP, ["args", 0, "data"], [2**31], ".args[0].data[0]", "not of type i32"),
     (LOOP, ["args", 0, "data"], [2.5], ".args[0].data[0]", "2.5 is not of type i32"),
     (CONTRACT, ["results", 0, "uniform"], True, ".results[0].uniform", "'A' differs"),
-    (ELEMENTWISE, ["results", 0, "uniform"], False, ".results[0].uniform", "must be uniform"),
     (ELEMENTWISE, ["results"], [], ".results", "is 0, but must be 1"),
     (ELEMENTWISE, ["op"], "add", ".args", "is 1, but must be 2"),
     (ELEMENTWISE, ["op"], "isnan", "", "isnan cannot take f32 and give f32"),
@@ -106,6 +106,14 @@ FAULTS = [
     ),
 ]
 # fmt: on
+
+
+def test_a_call_on_uniforms_may_be_per_element_but_its_results_must_agree():
+    dag = parse_source("uniform f32 u; def f(a) { return -a, a * a; } p, q = f(u); output p, q;")
+    results = ["main", "calls", 0, "results"]
+    mixed = edited(dag.model_dump(mode="json"), [*results, 0, "uniform"], False)
+    assert "must both be uniform, or neither" in str(the_fault(as_dag(mixed)))
+    verify_dag(as_dag(edited(mixed, [*results, 1, "uniform"], False)))
 
 
 def the_fault(dag):

@@ -13,6 +13,7 @@ from fus_compiler.frontend import limits
 from fus_compiler.frontend.bounds import bounds_of, fits, result_bounds
 from fus_compiler.frontend.builder import Builder
 from fus_compiler.frontend.graph import Elementwise, Tensor, Var, check_shape, filled, known
+from fus_compiler.frontend.origins import derived
 from fus_compiler.frontend.source import Fault
 from fus_compiler.library.primitives import PRIMITIVES, evaluate
 from fus_ir.dag import ElementwiseOp
@@ -32,8 +33,12 @@ _LEAST_KIND = {
     "float": Kind.FLOAT,
     "classify": Kind.FLOAT,
 }
-_MULTIPLIED_OUT = range(-2, 9)
-"""Exponents for which products are faster than `pow`, and about as accurate."""
+_FLOAT_POWERS_BY_PRODUCTS = range(-1, 5)
+"""NumPy does -1 to 2 so. The roundings in `x ** n` add up to about n - 1 ulp, so 3 and 4 stay
+within the 4 ulp of CUDA's `powf`. `x * x` lies between 1 and the result, so it overflows or
+underflows no sooner."""
+_INTEGER_POWERS_BY_PRODUCTS = range(9)
+"""Products that wrap are exact."""
 
 
 def kind_of(dtype: DType) -> Kind:
@@ -75,9 +80,10 @@ def convert(b: Builder, x: Tensor, dtype: DType, weak: bool = False) -> Tensor:
             if not fits((extreme, extreme), dtype):
                 hint = "convert the other value with `i64(...)`"
                 raise Fault(f"the constant {extreme} does not fit in {dtype}", hint=hint)
-    if x.dtype is DType.I64 and (short := narrowed(x)) is not None:
-        x = short
-    return x.with_weak(weak) if x.dtype is dtype else primitive(b, "cast", [x], dtype, weak)
+    source = (narrowed(x) or x) if x.dtype is DType.I64 else x
+    if source.dtype is dtype:
+        return derived(source.with_weak(weak), x)
+    return derived(primitive(b, "cast", [source], dtype, weak), x)
 
 
 def convert_to_store(b: Builder, x: Tensor, dtype: DType, target: str) -> Tensor:
@@ -214,7 +220,10 @@ def _power(b: Builder, base: Tensor, exponent: Tensor) -> Tensor:
         number = exponent.array.item()
         if number == 0.5:
             return apply(b, "sqrt", base)
-        if number in _MULTIPLIED_OUT:
+        by_products = (
+            _FLOAT_POWERS_BY_PRODUCTS if base.dtype.is_float else _INTEGER_POWERS_BY_PRODUCTS
+        )
+        if number in by_products:
             return _multiply_out(b, base, int(number))
     return primitive(b, "power", [base, exponent], base.dtype, base.weak)
 
@@ -222,8 +231,8 @@ def _power(b: Builder, base: Tensor, exponent: Tensor) -> Tensor:
 def _multiply_out(b: Builder, base: Tensor, exponent: int) -> Tensor:
     if exponent == 0:
         return filled(base.shape, 1, base.dtype, base.weak)
-    if exponent < 0:
-        return apply(b, "divide", known(1), _multiply_out(b, base, -exponent))
+    if exponent == -1:
+        return apply(b, "divide", known(1), base)
     root = _multiply_out(b, base, exponent // 2)
     square = apply(b, "multiply", root, root)
     return apply(b, "multiply", square, base) if exponent % 2 else square

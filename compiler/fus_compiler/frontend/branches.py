@@ -21,6 +21,7 @@ from fus_compiler.frontend.graph import (
     Var,
     filled,
 )
+from fus_compiler.frontend.origins import decided_by, derived
 from fus_compiler.frontend.source import Fault
 from fus_compiler.frontend.state import RESULT, Doubts, Flag, Path, State
 from fus_compiler.frontend.values import Value, describe, leaves, outline, with_leaves
@@ -51,7 +52,7 @@ def choose(
 ) -> Value:
     """`then() if condition else otherwise()`, for a scalar bool."""
     if condition.is_known:
-        return then() if condition.array else otherwise()
+        return decided_by(then() if condition.array else otherwise(), condition.origins)
     x, y = _elaborate(b, then), _elaborate(b, otherwise)
     if outline(x.outcome) != outline(y.outcome):
         sides = f"{describe(x.outcome)} or {describe(y.outcome)}"
@@ -172,7 +173,13 @@ def _join(
             return choice[pair[0] is None]
         return where(b, condition, *choice).with_weak(choice[0].weak)
 
-    return list(map(settle, pairs, choices))
+    def decides(x: Tensor | None, y: Tensor | None) -> bool:
+        return x is not None and y is not None and x is not y
+
+    return [
+        derived(settle(pair, choice), pair, condition if decides(*pair) else None)
+        for pair, choice in zip(pairs, choices, strict=True)
+    ]
 
 
 def _is_same(x: Tensor, y: Tensor) -> bool:

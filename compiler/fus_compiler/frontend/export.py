@@ -46,15 +46,15 @@ class Exporter:
         self,
         body: Body,
         captures: Sequence[Var] = (),
-        uniforms: Collection[Var] | None = None,
+        uniforms: Collection[Var] = (),
         depth: int = 0,
     ) -> dag.Graph:
         """`uniforms` is given for the main graph alone."""
         values: dict[Var, dag.Value] = {}
         fresh_value_id, fresh_call_id = _namer(), _namer()
 
-        def define(var: Var, uniform: bool) -> dag.Value:
-            id = fresh_value_id(var.name)
+        def define(var: Var) -> dag.Value:
+            id, uniform = fresh_value_id(var.name), var in uniforms
             values[var] = dag.Value(id=id, dtype=var.dtype, shape=var.shape, uniform=uniform)
             return values[var]
 
@@ -63,16 +63,15 @@ class Exporter:
                 return constant(x)
             return dag.Use(value=values[x.base].id, view=None if x.whole_var else x.layout.view())
 
-        parameters = [define(var, var in (uniforms or ())) for var in (*body.parameters, *captures)]
+        parameters = [define(var) for var in (*body.parameters, *captures)]
         calls = []
         for node in body.nodes:
-            uniform = uniforms is not None and all(values[var].uniform for var in node.reads)
             captured = list(dict.fromkeys(var for inner in node.bodies for var in inner.captures))
             common = {
                 "id": fresh_call_id(_call_name(node)),
                 "label": node.label,
                 "args": tuple(map(operand, (*node.args, *(var.whole() for var in captured)))),
-                "results": tuple(define(var, uniform) for var in node.results),
+                "results": tuple(map(define, node.results)),
                 "at": self._position(node),
                 "flops": node.flops,
             }

@@ -11,6 +11,7 @@ from fus_compiler.frontend.builder import Builder
 from fus_compiler.frontend.builtins.elementwise import conversion
 from fus_compiler.frontend.builtins.products import matmul
 from fus_compiler.frontend.graph import Tensor, filled, known
+from fus_compiler.frontend.origins import decided_by, derived, origins_of
 from fus_compiler.frontend.source import Fault, unsupported
 from fus_compiler.frontend.state import State
 from fus_compiler.frontend.unknown_names import METHODS, unknown_attribute, unknown_name
@@ -78,13 +79,15 @@ class Evaluator:
                 case syntax.Call():
                     return self._call(expression)
                 case syntax.Attribute(owner=owner, name=name):
-                    return self._attribute(self.value(owner), name)
+                    x = self.value(owner)
+                    return derived(self._attribute(x, name), None if name == "shape" else x)
                 case syntax.Subscript(owner=owner, indices=indices):
                     return self._subscript(self.value(owner), self.values(indices))
                 case syntax.Slice(bounds=bounds):
                     return slice(*(bound and self.value(bound) for bound in bounds))
                 case syntax.List(items=items):
-                    return stack(self.b, [self.tensor(item) for item in items])
+                    rows = [self.tensor(item) for item in items]
+                    return derived(stack(self.b, rows), rows)
                 case syntax.Tuple(items=items):
                     return self._paid_for(self.values(items))
         raise AssertionError(expression)
@@ -121,7 +124,7 @@ class Evaluator:
         if x.shape:
             hint = "use `any(c)` or `all(c)`; entry by entry, use `where`, `&`, `|` and `~`"
             raise Fault(f"a condition must be a scalar, not {x}", hint=hint)
-        return truth(self.b, x)
+        return derived(truth(self.b, x), x)
 
     def _look_up(self, name: str) -> Value:
         if doubt := self.state.doubts.get(name):
@@ -137,11 +140,12 @@ class Evaluator:
 
     def _unary(self, expression: syntax.Unary) -> Tensor:
         if expression.operator == "not":
-            return apply(self.b, "invert", self.condition(expression.operand))
+            x = self.condition(expression.operand)
+            return derived(apply(self.b, "invert", x), x)
         x = self.tensor(expression.operand)
         if expression.operator == "+":
             return promote(self.b, [x], Kind.INTEGER)[0]
-        return apply(self.b, "negative" if expression.operator == "-" else "invert", x)
+        return derived(apply(self.b, "negative" if expression.operator == "-" else "invert", x), x)
 
     def _chain(self, expression: syntax.Expression) -> Value:
         """A long sum leans to the left, so it is walked without recursion."""
@@ -160,18 +164,19 @@ class Evaluator:
         b = self.b
         if operator in ("==", "!=") and not _are_arrays(left, right):
             equal = self._equal(left, right)
-            return equal if operator == "==" else apply(b, "invert", equal)
+            return equal if operator == "==" else derived(apply(b, "invert", equal), equal)
         if operator == "+" and isinstance(left, tuple) and isinstance(right, tuple):
             return self._paid_for(left + right)
         if operator in ("in", "not in"):
             matches = apply(b, "equal", as_tensor(b, left), as_tensor(b, right))
             found = reduce(b, "any", matches, 0)
-            return found if operator == "in" else apply(b, "invert", found)
+            return derived(found if operator == "in" else apply(b, "invert", found), left, right)
         if tuple in (type(left), type(right)) and not _are_arrays(left, right):
             hint = "an array takes square brackets"
             raise Fault(f"`{operator}` does not work on a tuple", hint=hint)
         x, y = as_tensor(b, left), as_tensor(b, right)
-        return matmul(b, x, y) if operator == "@" else apply(b, _OPERATORS[operator], x, y)
+        result = matmul(b, x, y) if operator == "@" else apply(b, _OPERATORS[operator], x, y)
+        return derived(result, x, y)
 
     def _equal(self, left: Value, right: Value) -> Tensor:
         """Python's `==`, for tuples, types, strings and `None`."""
@@ -180,7 +185,7 @@ class Evaluator:
         if len(left) != len(right):
             return known(False)
         matches = tuple(self._binary("==", x, y) for x, y in zip(left, right, strict=True))
-        return reduce(self.b, "all", truth(self.b, as_tensor(self.b, matches)), 0)
+        return derived(reduce(self.b, "all", truth(self.b, as_tensor(self.b, matches)), 0), matches)
 
     def _logical(self, expression: syntax.Logical) -> Value:
         left = self.tensor(expression.left)
@@ -219,7 +224,11 @@ class Evaluator:
                 raise Fault(f"`{callee.name}` is given `{keyword.text}` twice", keyword.at)
             else:
                 named[keyword.text] = value
-        return callee.call(positional, named)
+        result = callee.call(positional, named)
+        # A function of the program's is followed result by result; `len` reads only a shape.
+        if callee is self.scope.globals.get(callee.name) or callee is self.scope.library["len"]:
+            return result
+        return derived(result, positional, *named.values())
 
     def _call_hint(self, call: syntax.Call) -> str:
         name = _label(call)
@@ -251,10 +260,11 @@ class Evaluator:
         if isinstance(owner, tuple) and len(indices) == 1:
             places = indexing.read(self.b, known(range(len(owner))), indices)
             if places.is_known and not places.shape:
-                return owner[int(places.array)]
+                return decided_by(owner[int(places.array)], origins_of(indices))
             if isinstance(indices[0], slice):
-                return tuple(owner[place] for place in places.array.tolist())
-        return indexing.read(self.b, as_tensor(self.b, owner), indices)
+                items = tuple(owner[place] for place in places.array.tolist())
+                return decided_by(items, origins_of(indices))
+        return derived(indexing.read(self.b, as_tensor(self.b, owner), indices), owner, indices)
 
 
 def _are_arrays(left: Value, right: Value) -> bool:

@@ -6,12 +6,14 @@ of a call is one `Apply` node.
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from itertools import count
 
 from fus_compiler.frontend import syntax
 from fus_compiler.frontend.arithmetic import convert, kind_of
 from fus_compiler.frontend.builder import Block, loops_behind
 from fus_compiler.frontend.expressions import Evaluator, Scope
 from fus_compiler.frontend.graph import Apply, Body, Tensor, Var, known
+from fus_compiler.frontend.origins import derived, origins_of, tensors_in, with_origins
 from fus_compiler.frontend.simplify import simplify
 from fus_compiler.frontend.source import Fault, Place
 from fus_compiler.frontend.state import RESULT, Flag, Path, State
@@ -36,7 +38,7 @@ class _Specialisation:
     """One for each run-time tensor among the arguments; `body` keeps those that it uses."""
     body: Body
     result: Value
-    """In terms of the body's own values."""
+    """In terms of the body's own values. Its origins are positions among the arguments' tensors."""
 
 
 def define(scope: Scope, definition: syntax.Def) -> Function:
@@ -79,7 +81,9 @@ class _Definition:
             raise
         finally:
             self._is_running = False
-        return self._apply(self._specialisations[key], leaves(values))
+        result = self._apply(self._specialisations[key], leaves(values))
+        arguments: dict[object, Tensor] = dict(enumerate(tensors_in(values)))
+        return with_origins(result, lambda x: origins_of([arguments[n] for n in x.origins]))
 
     def _blame(self, fault: Fault, call: Place) -> None:
         if fault.at and fault.at.source.is_library:
@@ -128,8 +132,13 @@ class _Definition:
             if x.is_known:
                 return x
             parameters.append(Var(x.dtype, x.shape, name, loops=x.loops))
-            return parameters[-1].whole(x.weak)
+            return derived(parameters[-1].whole(x.weak), x)
 
+        positions = count()
+        state.values = {
+            name: with_origins(value, lambda _: frozenset({next(positions)}))
+            for name, value in state.values.items()
+        }
         state.values = {
             name: with_leaves(value, (stand_in(name, x) for x in leaves(value)))
             for name, value in state.values.items()
@@ -163,5 +172,5 @@ class _Definition:
             outside |= {x.key: var.whole() for x, var in zip(body.results, emitted, strict=True)}
         result = specialisation.result
         return with_leaves(
-            result, (outside.get(x.key, x).with_weak(x.weak) for x in leaves(result))
+            result, (derived(outside.get(x.key, x).with_weak(x.weak), x) for x in leaves(result))
         )

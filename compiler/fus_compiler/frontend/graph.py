@@ -21,6 +21,8 @@ from fus_ir.types import DType, Shape, type_name
 Bounds = tuple[int, int]
 """The least and the greatest value that an integer can take."""
 
+Origins = frozenset[object]
+
 _DTYPES = {np.dtype(dtype.numpy_name): dtype for dtype in DType}
 
 
@@ -51,6 +53,8 @@ class Tensor:
 
     The counter of a rolled loop is weak but not known; `f32(1)` is known but not weak.
     """
+    origins: Origins = frozenset()
+    """The inputs that the program's text makes it from; see `origins.py`."""
 
     @property
     def dtype(self) -> DType:

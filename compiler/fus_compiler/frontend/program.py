@@ -15,10 +15,10 @@ from fus_compiler.frontend.export import Exporter
 from fus_compiler.frontend.expressions import Evaluator, Scope
 from fus_compiler.frontend.functions import define, shadow_globals
 from fus_compiler.frontend.grammar import parse_expression
-from fus_compiler.frontend.graph import Body, Elementwise, Node, Tensor, Var
+from fus_compiler.frontend.graph import Tensor, Var
 from fus_compiler.frontend.library import library_names
 from fus_compiler.frontend.loading import Program, new_source
-from fus_compiler.frontend.simplify import simplify
+from fus_compiler.frontend.outputs import finish_main
 from fus_compiler.frontend.source import Fault, LimitFault, Place, nearest, unsupported
 from fus_compiler.frontend.state import State
 from fus_compiler.frontend.statements import run_block
@@ -95,7 +95,11 @@ class _Elaboration:
 
         exporter = Exporter()
         with self.b.doing("", self.b.at):
-            main = exporter.graph(self._main_body(), uniforms=self._uniforms)
+            results = (x for x, _ in self._outputs.values())
+            places = {output: at for output, (_, at) in self._outputs.items()}
+            body = self.b.block.body(self._arguments.values(), results)
+            body, uniforms = finish_main(body, self._uniforms, places)
+            main = exporter.graph(body, uniforms=uniforms)
         dag = Dag(
             format="fus.dag",
             version=1,
@@ -180,7 +184,8 @@ class _Elaboration:
         if 0 in type.shape:
             raise Fault(f"`{name.text}` is {type}, which holds nothing", name.at)
         var = self._arguments[name.text] = Var(type.dtype, type.shape, name.text)
-        self._state.assign(name.text, var.whole())
+        origins = frozenset(() if is_uniform else (var,))
+        self._state.assign(name.text, replace(var.whole(), origins=origins))
         self._state.declared |= {name.text}
         if is_uniform:
             self._uniforms.add(var)
@@ -205,16 +210,3 @@ class _Elaboration:
             raise Fault(f"`{name.text}` is {value}, which holds nothing", name.at)
         with self.b.doing("output", name.at):
             self._outputs[name.text] = harden(self.b, value), name.at
-
-    def _main_body(self) -> Body:
-        """Each output must be the whole result of a call, and of no other output."""
-        nodes, results = list(self.b.block.nodes), list[Var]()
-        for name, (x, at) in self._outputs.items():
-            var = x.whole_var
-            if not var or not var.node or var in results:
-                var = Var(x.dtype, x.shape)
-                nodes.append(Node(Elementwise("copy"), (x,), (var,), "output", at))
-            var.name = name
-            results.append(var)
-        outputs = tuple(var.whole() for var in results)
-        return simplify(Body(tuple(self._arguments.values()), tuple(nodes), outputs))

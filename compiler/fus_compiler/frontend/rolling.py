@@ -5,7 +5,7 @@ name starts a trip with the type in which it ends one. Only names that change ar
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fus_compiler.frontend import syntax
 from fus_compiler.frontend.arithmetic import (
@@ -19,7 +19,8 @@ from fus_compiler.frontend.arithmetic import (
 )
 from fus_compiler.frontend.bounds import bounds_of
 from fus_compiler.frontend.builder import Block, Builder, loops_behind
-from fus_compiler.frontend.graph import Loop, Tensor, Var, filled, known, vars_of
+from fus_compiler.frontend.graph import Loop, Origins, Tensor, Var, filled, known, vars_of
+from fus_compiler.frontend.origins import derived, origins_of, substituted, with_origins
 from fus_compiler.frontend.source import Fault, Loops
 from fus_compiler.frontend.state import RESULT, Flag, Path, State
 from fus_compiler.frontend.values import Value, describe, leaves, outline, with_leaves
@@ -108,10 +109,29 @@ class _Roller:
 
         carried = dict(self._carried_names(trip))
         flag = _Carried(known(True), Var(DType.BOOL, ()).whole(), trip.end.flag(Flag.UNRETURNED))
-        finals = self._emit(trip, [flag, *(c for group in carried.values() for c in group)])
+        everything = [flag, *(c for group in carried.values() for c in group)]
+        finals = (
+            derived(final, c.start, c.last)
+            for final, c in zip(self._emit(trip, everything), everything, strict=True)
+        )
         after.flags = {Flag.UNRETURNED: next(finals)}
         after.values |= {name: with_leaves(trip.end.values[name], finals) for name in carried}
+        self._trace_origins(trip, everything, after)
         return after.resumed(Flag.UNRETURNED)
+
+    def _trace_origins(self, trip: _Trip, carried: list[_Carried], after: State) -> None:
+        """A carried value comes from its start and from any trip, and an exit decides how many."""
+        meanings: dict[object, Origins] = {
+            c.parameter.base: origins_of(c.start, c.last) for c in carried
+        }
+        exits = trip.end.flag(Flag.LOOPING).origins
+
+        def traced(x: Tensor) -> Origins:
+            return substituted(x.origins | exits, meanings)
+
+        for name in after.values.keys() & {*self._names, RESULT}:
+            after.values[name] = with_origins(after.values[name], traced)
+        after.flags = {flag: with_origins(x, traced) for flag, x in after.flags.items()}
 
     def _with_this_loop(self, loops: Loops | None) -> Loops | None:
         return None if loops is None else loops | {self._statement.at}
@@ -119,7 +139,7 @@ class _Roller:
     def _parameter(self, name: str, start: Tensor) -> Tensor:
         loops = self._with_this_loop(start.loops)
         var = Var(start.dtype, start.shape, None if name == RESULT else name, loops=loops)
-        return var.whole(start.weak)
+        return replace(var.whole(start.weak), origins=frozenset({var}))
 
     def _trace(self) -> _Trip:
         b, count = self._b, self._count

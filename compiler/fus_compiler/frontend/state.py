@@ -4,11 +4,12 @@ The graph has no jumps. After a `break` under a run-time condition, elaboration 
 state that is on two paths at once, and with flags that tell an element which of them it is on.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
-from fus_compiler.frontend.graph import Tensor, known
+from fus_compiler.frontend.graph import Origins, Tensor, known
+from fus_compiler.frontend.origins import decided_by
 from fus_compiler.frontend.source import Fault
 from fus_compiler.frontend.values import Value
 
@@ -55,6 +56,11 @@ class State:
         self.values[name] = value
         if name in self.doubts:
             self.paths[Path.ONWARD] = {n: fault for n, fault in self.doubts.items() if n != name}
+
+    def decide_by(self, origins: Origins, names: Iterable[str]) -> None:
+        """Notes that something with these origins decided whether, or how often, names were set."""
+        for name in self.values.keys() & {*names, RESULT}:
+            self.values[name] = decided_by(self.values[name], origins)
 
     def doubt(self, name: str, fault: Fault) -> None:
         self.paths[Path.ONWARD] = {**self.doubts, name: fault}

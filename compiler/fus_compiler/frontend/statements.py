@@ -12,6 +12,7 @@ from fus_compiler.frontend.expressions import Evaluator, Scope
 from fus_compiler.frontend.graph import Tensor, filled, known
 from fus_compiler.frontend.layout import whole_box
 from fus_compiler.frontend.loops import ForLoop
+from fus_compiler.frontend.origins import derived, origins_of
 from fus_compiler.frontend.rolling import Range
 from fus_compiler.frontend.source import Fault, counted
 from fus_compiler.frontend.state import RESULT, Path, State
@@ -26,6 +27,8 @@ def run_block(scope: Scope, block: syntax.Block, state: State) -> State:
                 then, otherwise = statement.then, statement.otherwise
                 if condition.is_known:
                     state = run_block(scope, then if condition.array else otherwise, state)
+                    if condition.origins:
+                        state.decide_by(condition.origins, syntax.assigned_names((statement,)))
                 elif syntax.always_leaves(then):
                     # What follows belongs to the other arm alone, which saves a second branch.
                     return _fork(scope, condition, then, otherwise + block[index + 1 :], state)
@@ -61,7 +64,10 @@ def _run(scope: Scope, statement: syntax.Statement, state: State) -> State:
                 _declare(evaluator, type, binding)
         case syntax.For():
             loop = ForLoop(scope.b, statement, partial(run_block, scope, statement.body))
-            return loop.run(state, _range(evaluator, statement.over))
+            over = _range(evaluator, statement.over)
+            state = loop.run(state, over)
+            if origins := origins_of(over.start, over.stop):
+                state.decide_by(origins, syntax.assigned_names((statement,)))
         case syntax.Break():
             return state.leaving(Path.BREAK)
         case syntax.Continue():
@@ -95,7 +101,7 @@ def _conform(evaluator: Evaluator, x: Tensor, type: Type, name: str) -> Tensor:
     if x.shape not in ((), type.shape):
         hint = "a declared name keeps its type; use a new name"
         raise Fault(f"cannot store {x} in {target}", hint=hint)
-    return convert_to_store(evaluator.b, x, type.dtype, target).broadcast(type.shape)
+    return derived(convert_to_store(evaluator.b, x, type.dtype, target).broadcast(type.shape), x)
 
 
 def _assign(evaluator: Evaluator, target: syntax.Expression, value: Value) -> None:
@@ -115,7 +121,7 @@ def _assign(evaluator: Evaluator, target: syntax.Expression, value: Value) -> No
                 where = evaluator.values(indices)
                 with b.doing("=", target.at):
                     updated = indexing.write(b, whole, where, as_tensor(b, value))
-                _assign(evaluator, owner, updated)
+                _assign(evaluator, owner, derived(updated, whole, where, value))
             case syntax.Tuple(items=targets) | syntax.List(items=targets):
                 for part, item in zip(
                     targets, _unpack(evaluator, value, len(targets)), strict=True
@@ -131,7 +137,8 @@ def _unpack(evaluator: Evaluator, value: Value, count: int) -> tuple[Value, ...]
         return value
     if isinstance(value, Tensor) and value.shape[:1] == (count,):
         rest = whole_box(value.shape[1:])
-        return tuple(indexing.read_box(evaluator.b, value, (i, *rest)) for i in range(count))
+        rows = tuple(indexing.read_box(evaluator.b, value, (i, *rest)) for i in range(count))
+        return derived(rows, value)
     raise Fault(f"cannot unpack {describe(value)} into {counted(count, 'target')}")
 
 

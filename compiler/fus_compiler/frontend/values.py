@@ -8,6 +8,7 @@ from fus_compiler.frontend import limits
 from fus_compiler.frontend.arrays import stack
 from fus_compiler.frontend.builder import Builder
 from fus_compiler.frontend.graph import Tensor, check_shape
+from fus_compiler.frontend.origins import derived
 from fus_compiler.frontend.source import Fault, counted, nearest
 from fus_ir.types import DType, Shape, type_name
 
@@ -85,7 +86,7 @@ def describe(value: Value) -> str:
 
 def as_tensor(b: Builder, value: Value) -> Tensor:
     if isinstance(value, tuple):
-        return stack(b, [as_tensor(b, item) for item in value])
+        return derived(stack(b, [as_tensor(b, item) for item in value]), value)
     if not isinstance(value, Tensor):
         hint = f"call it: `{value.name}(...)`" if isinstance(value, Function) else None
         raise Fault(f"expected a number or an array, not {describe(value)}", hint=hint)
