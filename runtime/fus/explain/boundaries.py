@@ -1,0 +1,100 @@
+"""Says why each kernel of a schedule ends where it does, and what joining it to the next would do.
+
+The planner's own search maps the joined kernel. That takes long, so in a long schedule only the
+boundaries that the most bytes cross are tried.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from fus.explain.kernels import occupancy, occupancy_limit
+from fus.explain.wording import counted, duration, size
+from fus_compiler.completion import best_mapping
+from fus_compiler.mapping.cost import Mapping, traffic_bytes
+from fus_compiler.planner.ordering import ordered
+from fus_compiler.planner.partition import _MOST_CALLS_PER_KERNEL
+from fus_compiler.planner.plan import Strategy
+from fus_compiler.schedule import Cutter, Schedule, output_ids
+from fus_ir.dag import Dag
+from fus_ir.plan import KernelPlan
+
+_MOST_JOINS = 16
+
+
+def endings(dag: Dag, schedule: Schedule, strategy: Strategy | None, batch: int) -> list[str]:
+    """One for each kernel. `strategy` is None if the plan was given."""
+    cutter, outputs = Cutter(dag, schedule.graph), output_ids(schedule.graph)
+    pairs = list(pairwise(schedule.kernels))
+    joinable = _worth_joining(pairs)
+
+    def sentences(kernel: Mapping, following: Mapping) -> Iterator[str]:
+        if strategy is None:
+            yield "The given plan says so."
+        elif strategy == "unfused":
+            yield "The strategy unfused gives each call a kernel."
+        if kernel.body.once and not following.body.once:
+            yield "It computes once what is the same for every element."
+            if kernel.body.exported & outputs:
+                yield "A kernel that runs for each element could not give its uniform output."
+        calls = (*kernel.body.calls, *following.body.calls)
+        if kernel in joinable:
+            body = cutter.body(ordered(calls))
+            if body.once or not any(value.uniform for value in body.exports):
+                stated = KernelPlan(calls=tuple(call.id for call in calls))
+                yield _comparison(
+                    kernel, following, best_mapping(body, stated, kernel.device), batch
+                )
+                return
+        if len(calls) > _MOST_CALLS_PER_KERNEL:
+            yield f"With the next it would hold {len(calls):,} calls, too many to compile quickly."
+        if not kernel.body.once:
+            yield f"It hands the next kernel {size(_handed_bytes(kernel, following))} per element."
+
+    return [*(" ".join(sentences(*pair)) for pair in pairs), "It holds all that is left."]
+
+
+def _handed_bytes(kernel: Mapping, following: Mapping) -> int:
+    handed = (value for value in following.body.imports if value.id in kernel.body.exported)
+    return sum(value.bytes for value in handed if not value.uniform)
+
+
+def _worth_joining(pairs: Sequence[tuple[Mapping, Mapping]]) -> set[Mapping]:
+    """The first kernels of the pairs to try, whose calls together would fill two long kernels."""
+    chosen: set[Mapping] = set()
+    calls_left = 2 * _MOST_CALLS_PER_KERNEL
+    for kernel, following in sorted(pairs, key=lambda pair: -_handed_bytes(*pair)):
+        calls = len(kernel.body.calls) + len(following.body.calls)
+        if calls <= min(calls_left, _MOST_CALLS_PER_KERNEL) and len(chosen) < _MOST_JOINS:
+            chosen.add(kernel)
+            calls_left -= calls
+    return chosen
+
+
+def _comparison(kernel: Mapping, following: Mapping, joined: Mapping, batch: int) -> str:
+    apart, together = kernel.seconds(batch) + following.seconds(batch), joined.seconds(batch)
+    if together < apart:
+        saved_bytes = sum(traffic_bytes(k.body) for k in (kernel, following))
+        saved_bytes -= traffic_bytes(joined.body)
+        cause = "it would save a launch" + f" and {size(saved_bytes)} per element" * (
+            saved_bytes > 0
+        )
+    elif kernel.body.once:
+        cause = "every element would repeat that work"
+    else:
+        cause = _handicap(joined)
+    times = f"{duration(together)} against {duration(apart)} for the two"
+    return f"Joined with the next kernel it is predicted to take {times}, because {cause}."
+
+
+def _handicap(joined: Mapping) -> str:
+    if scratch_bytes := joined.allocation.scratch_bytes:
+        return f"{size(scratch_bytes)} of each block's values would not fit on the chip"
+    if (wanted := joined.placement.registers) > joined.register_cap:
+        return (
+            f"it would need about {wanted} registers of the {joined.register_cap} that it can have"
+        )
+    return (
+        f"it would be bound by {joined.bounds.tightest}, with "
+        f"{counted(joined.placement.lanes, 'lane')} per element and an occupancy of "
+        f"{occupancy(joined):.0%}, limited by {occupancy_limit(joined)}"
+    )

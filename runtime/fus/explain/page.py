@@ -1,0 +1,49 @@
+"""An explanation as one HTML page, with no script and nothing to fetch.
+
+The template escapes every value, so no name or source line can become markup.
+"""
+
+from pathlib import Path
+
+from mako.template import Template
+
+from fus.explain.drawing import colour
+from fus.explain.explanation import Explanation, Kernel
+from fus.explain.graph_figure import graph_figure
+from fus.explain.memory_figures import buffers_figure, chip_figure
+from fus.explain.roofline import roofline_figure
+from fus.explain.wording import counted, duration, size
+from fus_compiler.mapping.cost import traffic_bytes
+
+_TEMPLATE = Path(__file__).with_name("page.html.mako")
+
+
+def as_html(explanation: Explanation) -> str:
+    schedule = explanation.schedule
+    moved_bytes = sum(traffic_bytes(kernel.body) for kernel in schedule.kernels)
+    headlines = {
+        f"predicted for N = {explanation.batch:,}": duration(explanation.seconds),
+        "to launch": counted(len(schedule.kernels), "kernel"),
+        "of traffic per element": size(moved_bytes),
+        "between kernels": counted(len(set(schedule.buffers.values())), "buffer"),
+    }
+    slowest = max(explanation.kernels, key=lambda kernel: kernel.seconds)
+    template = Template(filename=str(_TEMPLATE), default_filters=["h"], strict_undefined=True)
+    page = template.render(
+        explanation=explanation,
+        headlines=headlines,
+        graph=graph_figure(schedule),
+        roofline=roofline_figure(explanation),
+        buffers=buffers_figure(schedule),
+        kernels=[(k, chip_figure(k.mapping, k.number)) for k in explanation.shown],
+        slowest=slowest,
+        bounds=_bound_shares(slowest),
+        colour=colour,
+        duration=duration,
+    )
+    return str(page)
+
+
+def _bound_shares(kernel: Kernel) -> dict[str, float]:
+    bounds = kernel.mapping.bounds
+    return {name.replace("_", " "): cycles / bounds.cycles for name, cycles in vars(bounds).items()}
