@@ -231,7 +231,7 @@ def _check_overlaps(names: Sequence[str], mapping: Mapping, path: Path) -> Itera
     for first, second in combinations(names, 2):
         if allocation.clash(first, second):
             taken = allocation.extent(first)
-            live = mapping.storage.rivalry(first, second, mapping.block) == "live"
+            live = mapping.storage.rivals(first, mapping.block)[second] == "live"
             reason = "both are live" if live else "elements may be out of step"
             message = f"{second!r} overlaps {first!r} (bytes {taken.start} to {taken.stop}) while {reason}"
             yield fault((*path, "values", second, "offset"), message)

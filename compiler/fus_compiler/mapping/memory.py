@@ -14,6 +14,10 @@ from fus_ir.plan import ValuePlan
 Space = Literal["shared", "direct", "scratch"]
 """`direct`: an import or export, used where it lies. `scratch`: global memory of the block's own."""
 
+Rivalry = Literal["live", "divergent"]
+"""`divergent`: elements may be out of step and no barrier can order them, so each may reuse only
+its own bytes."""
+
 _SCRATCH_GRAIN_BYTES = 256
 _CYCLES_PER_PADDING_BYTE = 1 / 64
 
@@ -49,22 +53,19 @@ class Storage:
                 work = work.plus(Work.of(traffic(walk, self.tiles[name], lanes, shared)), runs)
         return work
 
-    def geometry(self, name: str) -> tuple[str, int]:
-        """Tiles that agree in this and in their offset give each element the same bytes."""
-        return self.placement.body.values[name].dtype, self.tiles[name].element_stride
+    def alike(self, first: str, second: str) -> bool:
+        """Whether at one offset the two tiles would give each element the same bytes."""
+        values = self.placement.body.values
+        same_stride = self.tiles[first].element_stride == self.tiles[second].element_stride
+        return same_stride and values[first].dtype is values[second].dtype
 
-    def rivalry(self, first: str, second: str, block: Block) -> Literal["live", "divergent", None]:
-        """Why two tiles cannot overlap freely.
-
-        Where elements are out of step no barrier can order them, so there each element may
-        reuse only its own bytes.
-        """
-        timeline = self.placement.timeline
-        if timeline.memory_life(first).overlaps(timeline.memory_life(second)):
-            return "live"
-        in_rounds = block.elements * self.placement.lanes > block.threads
-        together = timeline.regions.get(first, set()) & timeline.regions.get(second, set())
-        return "divergent" if in_rounds or (together and block.elements > 1) else None
+    def rivals(self, name: str, block: Block) -> dict[str, Rivalry]:
+        """The tiles that this one cannot overlap freely, and why."""
+        live, divergent = self.placement.contemporaries[name]
+        if block.elements * self.placement.lanes > block.threads:
+            divergent = self.placement.stored
+        rivals: dict[str, Rivalry] = dict.fromkeys(divergent if block.elements > 1 else (), "divergent")
+        return rivals | dict.fromkeys(live, "live")
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +90,7 @@ class Allocation:
         return round_up(self.bytes_in("scratch"), _SCRATCH_GRAIN_BYTES)
 
     def coincide(self, first: str, second: str) -> bool:
-        same_geometry = self.storage.geometry(first) == self.storage.geometry(second)
-        return same_geometry and self.offsets[first] == self.offsets[second]
+        return self.storage.alike(first, second) and self.offsets[first] == self.offsets[second]
 
     def overlap(self, first: str, second: str) -> bool:
         mine, theirs = self.extent(first), self.extent(second)
@@ -99,32 +99,39 @@ class Allocation:
     def clash(self, first: str, second: str) -> bool:
         if not self.overlap(first, second):
             return False
-        rivalry = self.storage.rivalry(first, second, self.block)
+        rivalry = self.storage.rivals(first, self.block).get(second)
         return rivalry == "live" or (rivalry == "divergent" and not self.coincide(first, second))
 
 
 def allocate(storage: Storage, block: Block, stated: Mapping[str, ValuePlan]) -> Allocation:
     """First fit, largest first, around the offsets that the plan states."""
-    allocation = Allocation(storage, block, {})
-    offsets = allocation.offsets
-    for names in (storage.within("shared"), storage.within("scratch")):
-        placed = []
-        for name in names:
-            if name in stated and (offset := stated[name].offset) is not None:
-                offsets[name] = offset
-                placed.append(name)
-        for name in sorted(names, key=lambda name: -storage.tiles[name].bytes(block.elements)):
-            if name in offsets:
-                continue
-            rivals = [other for other in placed if storage.rivalry(name, other, block)]
-            extents = [allocation.extent(other) for other in rivals]
-            for offsets[name] in sorted(
-                {0, *(e.start for e in extents), *(e.stop for e in extents)}
-            ):
-                if not any(allocation.clash(name, other) for other in rivals):
-                    break
-            placed.append(name)
-    return allocation
+    offsets: dict[str, int] = {}
+    for space in ("shared", "scratch"):
+        sizes = {name: storage.tiles[name].bytes(block.elements) for name in storage.within(space)}
+        placed = {n: at for n in sizes if n in stated and (at := stated[n].offset) is not None}
+        for name in sorted(sizes, key=lambda name: -sizes[name]):
+            if name not in placed:
+                taken = [
+                    (placed[other], sizes[other], why == "divergent" and storage.alike(name, other))
+                    for other, why in storage.rivals(name, block).items()
+                    if other in placed
+                ]
+                placed[name] = _first_fit(sizes[name], taken)
+        offsets |= placed
+    return Allocation(storage, block, offsets)
+
+
+def _first_fit(size: int, taken: list[tuple[int, int, bool]]) -> int:
+    """`taken` holds each rival's offset and size, and whether it can lend exactly its own place."""
+    distinct = set(taken)
+    return next(
+        offset
+        for offset in sorted({0, *(at + n for at, size, _ in distinct for n in (0, size))})
+        if all(
+            offset + size <= at or at + its_size <= offset or (lends and at == offset)
+            for at, its_size, lends in distinct
+        )
+    )
 
 
 def store(

@@ -36,9 +36,6 @@ class Life(NamedTuple):
     start: int
     end: int
 
-    def overlaps(self, other: "Life") -> bool:
-        return self.start <= other.end and other.start <= self.end
-
 
 @dataclass(frozen=True, eq=False)
 class Placement:
@@ -101,6 +98,25 @@ class Placement:
         timeline.touch(self.body.imported, time=0)
         timeline.advance(self.body.steps)
         return timeline
+
+    @cached_property
+    def contemporaries(self) -> dict[str, tuple[Sequence[str], Sequence[str]]]:
+        """For each stored value, those live beside it, and those in the same divergent flow."""
+        lives = {name: self.timeline.memory_life(name) for name in self.stored}
+        live: dict[str, list[str]] = {name: [] for name in lives}
+        begun: list[str] = []
+        for name in sorted(lives, key=lives.__getitem__):
+            begun = [other for other in begun if lives[other].end >= lives[name].start]
+            for other in begun:
+                live[name].append(other)
+                live[other].append(name)
+            begun.append(name)
+        divergent: dict[str, list[str]] = {name: [] for name in lives}
+        for region in self.timeline.regions:
+            members = [name for name in region if name in lives]
+            for name in members:
+                divergent[name] += members
+        return {name: (live[name], divergent[name]) for name in lives}
 
     @cached_property
     def walks(self) -> dict[str, dict[Walk, float]]:
@@ -220,8 +236,8 @@ class Timeline:
     times: dict[Compute, int] = field(default_factory=dict)
     register_lives: dict[str, Life] = field(default_factory=dict)
     departures: dict[str, int] = field(default_factory=dict)
-    regions: dict[str, set[int]] = field(default_factory=dict)
-    """For each value, the stretches of divergent control flow that touch it."""
+    regions: list[set[str]] = field(default_factory=list)
+    """The values that each stretch of divergent control flow touches."""
 
     def memory_life(self, name: str) -> Life:
         start, end = self.register_lives[name]
@@ -258,6 +274,5 @@ class Timeline:
             earlier = [name for name in touched if self.register_lives[name].start <= began]
             self.touch(earlier, self.now + 1)
         if isinstance(step, Choose) or step.diverges:
-            for name in touched:
-                self.regions.setdefault(name, set()).add(began)
+            self.regions.append(touched)
         self.now += 2
