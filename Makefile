@@ -10,7 +10,7 @@ GPU_ARCH := $(shell nvidia-smi -i 0 --query-gpu=compute_cap --format=csv,noheade
 
 PYTHON = python3
 VENV = $(ROOT)/.venv
-TARGET = $(if $(GPU_ARCH),cuda,emu)
+TARGET = $(if $(GPU_ARCH),cuda,cpu)
 ARCH = $(or $(GPU_ARCH),sm_90)
 STRATEGY = auto
 DEFINES =

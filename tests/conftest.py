@@ -33,6 +33,6 @@ def pytest_runtest_setup(item):
         pytest.skip("needs nvcc")
 
 
-@pytest.fixture(scope="session", params=["emu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.fixture(scope="session", params=["emu", "cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def target(request):
     return request.param

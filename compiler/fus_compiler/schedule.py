@@ -1,4 +1,4 @@
-"""A plan checked against its DAG and filled in: the mapped kernels, and the buffers between them."""
+"""A plan checked against its DAG and filled in: the mapped kernels and the buffers between them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,29 +7,33 @@ from itertools import count
 from fus_compiler import legality
 from fus_compiler.completion import best_mapping, kernel_plan
 from fus_compiler.mapping.cost import Mapping
-from fus_compiler.mapping.device import load_device
+from fus_compiler.mapping.device import Device, load_device
 from fus_compiler.mapping.inlining import open_call
 from fus_compiler.mapping.steps import Body, body_of_kernel
+from fus_compiler.simd.mapping import SimdMapping, simd_mapping
 from fus_ir.dag import Apply, Call, Dag, Graph, Use
 from fus_ir.diagnostics import Error
-from fus_ir.plan import Plan
+from fus_ir.plan import KernelPlan, Plan
 
 
 @dataclass(frozen=True)
 class Schedule:
     graph: Graph
     """The main graph, with the plan's calls opened."""
-    kernels: tuple[Mapping, ...]
+    kernels: tuple[Mapping | SimdMapping, ...]
     buffers: dict[str, int]
 
     def filled(self, plan: Plan) -> Plan:
-        kernels = tuple(map(kernel_plan, self.kernels))
+        kernels = tuple(
+            m.plan if isinstance(m, SimdMapping) else kernel_plan(m) for m in self.kernels
+        )
         return plan.model_copy(update={"kernels": kernels, "buffers": self.buffers})
 
 
 def make_schedule(dag: Dag, plan: Plan) -> Schedule:
     legality.enforce(legality.check_dag_hash(plan, dag))
-    device, graph = load_device(plan.arch), opened_graph(dag, plan.opened)
+    graph = opened_graph(dag, plan.opened)
+    device = None if plan.target == "cpu" else load_device(plan.arch)
     legality.enforce(legality.check_each_call_once(plan, graph))
     legality.enforce(legality.check_call_order(plan, graph))
 
@@ -38,10 +42,20 @@ def make_schedule(dag: Dag, plan: Plan) -> Schedule:
     lives = buffer_lives(graph, bodies)
     legality.enforce(legality.check_buffers(plan, lives))
     kernels = tuple(
-        best_mapping(body, stated, device, ("kernels", number))
+        _mapping(body, stated, device, ("kernels", number))
         for number, (body, stated) in enumerate(zip(bodies, plan.kernels, strict=True))
     )
     return Schedule(graph, kernels, assign_buffers(graph, lives, plan.buffers))
+
+
+def _mapping(
+    body: Body, stated: KernelPlan, device: Device | None, path: legality.Path
+) -> Mapping | SimdMapping:
+    if device is None:
+        return simd_mapping(body, stated, path)
+    if stated.simd:
+        raise Error(legality.fault((*path, "simd"), "only the target cpu has simd"))
+    return best_mapping(body, stated, device, path)
 
 
 def opened_graph(dag: Dag, opened: Iterable[str]) -> Graph:

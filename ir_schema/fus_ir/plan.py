@@ -10,7 +10,8 @@ from pydantic import Field
 
 from fus_ir.types import Model
 
-Target = Literal["cuda", "emu"]
+Target = Literal["cuda", "emu", "cpu"]
+Simd = Literal["batch", "element"]
 Place = Literal["registers", "shared", "global"]
 Count = Annotated[int, Field(ge=1, strict=True)]
 Index = Annotated[int, Field(ge=0, strict=True)]
@@ -44,6 +45,9 @@ class ValuePlan(Model):
 class KernelPlan(Model):
     calls: tuple[str, ...] = Field(min_length=1)
     """Ids of calls of the main graph, in the order in which they run."""
+    simd: Simd | None = None
+    """On `cpu`, whether a vector holds one scalar of several elements or several of one.
+    The fields below are for the other targets."""
     lanes: Count | None = None
     """Threads that share one element; a power of two."""
     elements_per_block: Count | None = None
@@ -63,7 +67,7 @@ class Plan(Model):
     """The `hash` of the DAG that this plan is for."""
     target: Target = "cuda"
     arch: str = "sm_90"
-    """The device whose limits the plan must keep."""
+    """The device whose limits the plan must keep. `cpu` has none: its compiler is told."""
     opened: tuple[str, ...] = ()
     """Function calls that are replaced by their bodies, outermost first, so that kernels can
     end inside them. Call or value `x` in the body of call `c3` is then named `c3/x`."""

@@ -9,24 +9,12 @@ from itertools import product
 import numpy as np
 import pytest
 
+from edge_cases import CASES, ROWS, assert_means_its_primitive, operands
 from fus_compiler.emit.files import INCLUDE
 from fus_compiler.emit.spelling import C_TYPES
-from fus_compiler.library.primitives import PRIMITIVES, evaluate
+from fus_compiler.library.primitives import PRIMITIVES
 from fus_ir.types import DType
 from harness import nvcc_command
-
-FLOATS, INTEGERS = [DType.F32, DType.F64], [DType.I32, DType.I64]
-ADMITTED = {
-    "number": INTEGERS + FLOATS,
-    "float": FLOATS,
-    "classify": FLOATS,
-    "integer": INTEGERS,
-    "bits": [DType.BOOL, *INTEGERS],
-    "order": list(DType),
-    "compare": list(DType),
-}
-EXACT = {"divide", "floor_divide", "remainder", "sqrt", "ldexp"}
-EXPONENTS = np.array([0, 1, -1, 127, -149, 300, -1100, 2**31 - 1, -(2**31)], np.int32)
 
 MAIN = """
 int main() {
@@ -42,39 +30,6 @@ int main() {
     return cudaFree(in) || cudaFree(out);
 }
 """
-ROWS = 1024
-
-
-def edge_values(dtype):
-    if dtype is DType.BOOL:
-        return [False, True]
-    if dtype.is_integer:
-        limits = np.iinfo(dtype.numpy_name)
-        return [0, 1, -1, 2, -2, 3, 4, -4, 9, -9, 31, 32, 33, 63, 64, 65, limits.min, limits.max]
-    limits = np.finfo(dtype.numpy_name)
-    sizes = [0.0, 0.1, 0.5, 1, 1.5, 2.5, 4, 9, 2.0**31, 2.0**63, limits.max, np.inf]
-    return [np.nan, *(sign * x for x in [*sizes, limits.smallest_subnormal] for sign in (1, -1))]
-
-
-def operands(dtype):
-    pairs = np.array(list(product(edge_values(dtype), repeat=2)), dtype.numpy_name)
-    a, b = np.resize(pairs, (ROWS, 2)).T
-    return {"a": a, "b": b, "e": np.resize(EXPONENTS, ROWS), "a < b": a < b}
-
-
-def cases():
-    """(op, type of the arguments, their names, type of the result)."""
-    for op, primitive in PRIMITIVES.items():
-        for dtype in ADMITTED.get(primitive.rule, []):
-            result = DType.BOOL if primitive.rule in ("compare", "classify") else dtype
-            yield op, dtype, ["a", "b"][: primitive.arity], result
-    yield from (("cast", source, ["a"], result) for source, result in product(DType, DType))
-    yield from (("where", dtype, ["a < b", "b", "a"], dtype) for dtype in DType)
-    yield from (("exponent", dtype, ["a"], DType.I32) for dtype in FLOATS)
-    yield from (("ldexp", dtype, ["a", "e"], dtype) for dtype in FLOATS)
-
-
-CASES = list(cases())
 
 
 def source():
@@ -98,11 +53,11 @@ def source():
     return "\n".join([*lines, "}", MAIN])
 
 
-@pytest.fixture(scope="module")
-def results(target, tmp_path_factory):
+@pytest.fixture(scope="module", params=["emu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def results(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("math")
     (folder / "math.cu").write_text(source())
-    if target == "emu":
+    if request.param == "emu":
         sanitize = ["-fsanitize=undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
         compiler = ["g++", "-DFUS_EMU", *sanitize, INCLUDE / "fus_emu.cpp", "-x", "c++"]
     else:
@@ -124,16 +79,4 @@ def test_every_primitive_has_a_case():
 def test_each_operation_means_what_its_primitive_does(results):
     for slots, (op, dtype, args, result) in zip(results, CASES, strict=True):
         got = slots[:, : result.bytes].copy().view(result.numpy_name).ravel()
-        expected = evaluate(op, [operands(dtype)[name] for name in args], result)
-        name = f"{op} of {dtype} to {result}"
-        if op == "power":  # On x86, the powl behind `evaluate` gives inf for this, not 0.
-            expected[(operands(dtype)["a"] == -np.inf) & (operands(dtype)["b"] == -(2.0**63))] = 0
-        if result.is_float and (PRIMITIVES[op].instructions >= 5 and op not in EXACT):
-            limits = np.finfo(got.dtype)
-            tolerance = {"rtol": 4 * limits.eps, "atol": limits.smallest_subnormal}
-            np.testing.assert_allclose(got, expected, **tolerance, err_msg=name)
-            continue
-        np.testing.assert_array_equal(got, expected, err_msg=name)
-        if result.is_float and op not in ("minimum", "maximum"):  # NumPy leaves max(0, -0) open.
-            zeros = expected == 0
-            assert (np.signbit(got) == np.signbit(expected))[zeros].all(), name
+        assert_means_its_primitive(got, op, dtype, args, result)

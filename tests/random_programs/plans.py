@@ -14,7 +14,7 @@ LANES = (1, 2, 4, 8, 16, 32, 64)
 MOST_CUTS, MOST_OPENED = 4, 3
 
 
-def random_plan(dag, seed):
+def random_plan(dag, seed, target="cuda"):
     random = Random(seed)
     opened = []
     for _ in range(random.randint(0, MOST_OPENED)):
@@ -22,8 +22,14 @@ def random_plan(dag, seed):
         opened += random.sample(functions, min(1, len(functions)))
     graph = opened_graph(dag, opened)
     bodies = random_partition(Cutter(dag, graph), random_order(graph, random), random)
-    kernels = [as_much_as_is_legal(body, random_kernel(body, random)) for body in bodies]
-    return Plan(format="fus.plan", version=1, dag_hash=dag.hash, opened=opened, kernels=kernels)
+    kernels = [
+        KernelPlan(calls=[call.id for call in body.calls], simd=random.choice(["batch", "element"]))
+        if target == "cpu"
+        else as_much_as_is_legal(body, random_kernel(body, random))
+        for body in bodies
+    ]
+    header = {"format": "fus.plan", "version": 1, "dag_hash": dag.hash, "target": target}
+    return Plan(**header, opened=opened, kernels=kernels)
 
 
 def random_order(graph, random):

@@ -51,7 +51,7 @@ def test_the_kernels_match_numpy(stream, target):
 
     def test(example, plan_seed):
         dag = parse_source(example.source, "random")
-        plan = random_plan(dag, plan_seed) if stream % 3 else make_plan(dag)
+        plan = random_plan(dag, plan_seed, target) if stream % 3 else make_plan(dag, target=target)
         note(to_json(plan))
         plan = plan.model_copy(update={"arch": fus.default_arch(target)})
         built = fus.build(dag, plan, target, optimize=False)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fus_compiler.emit.checker import checker_source
 from fus_compiler.emit.host import header_source, host_source
-from fus_compiler.emit.kernels import kernel_source
+from fus_compiler.emit.kernels import cpu_source, cuda_source
 from fus_compiler.emit.templating import render
 from fus_compiler.lower.host import lower
 from fus_compiler.lower.program import Program
@@ -27,17 +27,19 @@ def generate(dag: Dag, plan: Plan) -> dict[str, str]:
 
 def program_files(dag: Dag, program: Program) -> dict[str, str]:
     stem = file_stem(dag.name)
-    kernels, header = f"{stem}.cu", f"{stem}.h"
+    on_cpu, header = program.plan.target == "cpu", f"{stem}.h"
+    kernels = "kernels.cpp" if on_cpu else f"{stem}.cu"
     makefile = render(
         "Makefile",
         target=program.plan.target,
+        targets="cpu" if on_cpu else "cuda emu",
         arch=program.plan.arch,
         kernels=kernels.replace(" ", r"\ "),
         header=header.replace(" ", r"\ "),
         support_headers=[name for name in support_files() if not name.endswith(".cpp")],
     )
     own = {
-        kernels: kernel_source(program),
+        kernels: cpu_source(program) if on_cpu else cuda_source(program),
         header: header_source(program),
         "host.cpp": host_source(program, header),
         "check.cpp": checker_source(dag, program.symbol, header),

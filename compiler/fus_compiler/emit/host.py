@@ -6,7 +6,7 @@ from functools import reduce
 from fus_compiler.emit.interface import c_string, pointer_type, ports
 from fus_compiler.emit.spelling import comment
 from fus_compiler.emit.templating import render
-from fus_compiler.lower.program import Launch, Program, WorkspaceBuffer
+from fus_compiler.lower.program import CpuLaunch, Launch, Program, WorkspaceBuffer
 from fus_ir.dag import Value
 
 MOST_BLOCKS = 2**31 - 1
@@ -29,6 +29,27 @@ class Parameter:
     argument: str
 
 
+@dataclass(frozen=True)
+class Dialect:
+    header: str
+    batch_type: str
+    """Of a kernel's last parameter."""
+    fields: str
+    """What the header's `Kernel` holds."""
+
+
+CUDA = Dialect(
+    "fus_cuda_host.h",
+    "long long",
+    "Name, function, threads, elements per block, shared bytes, most blocks.",
+)
+CPU = Dialect(
+    "fus_cpu_host.h",
+    "fus::Stretch",
+    "Name, elements per block, scratch bytes, nanoseconds per element.",
+)
+
+
 def header_source(program: Program) -> str:
     return render("interface.h", symbol=program.symbol, ports=ports(program.dag))
 
@@ -48,19 +69,30 @@ def host_source(program: Program, header: str) -> str:
         sites=[c_string(str(site)) for site in program.fault_sites],
         can_fail=any(launch.can_fail for launch in program.launches),
         most_elements=_most_elements(program),
-        most_blocks=MOST_BLOCKS,
+        dialect=CPU if program.plan.target == "cpu" else CUDA,
+        fields=_fields,
         bytes_of=_bytes_of,
         count_for=_count_for,
     )
 
 
-def _parameters(launch: Launch, addresses: dict[str, str], scratch: str) -> list[Parameter]:
-    """All of a kernel's parameters but the last, `n`."""
+def _fields(launch: Launch | CpuLaunch) -> tuple[str | int, ...]:
+    """Those after the name."""
+    if isinstance(launch, CpuLaunch):
+        return launch.kernel.elements, launch.scratch_bytes_per_thread, f"{launch.nanoseconds:.3g}"
+    block = launch.threads, launch.elements_per_block, launch.shared_bytes
+    return f"(const void*){launch.kernel.name}", *block, launch.most_blocks or MOST_BLOCKS
+
+
+def _parameters(
+    launch: Launch | CpuLaunch, addresses: dict[str, str], scratch: str
+) -> list[Parameter]:
+    """All of a kernel's parameters but the last."""
     parameters = [
         Parameter(pointer_type(argument.value, argument.written), addresses[argument.value.id])
         for argument in launch.arguments
     ]
-    if launch.scratch_bytes_per_block:
+    if isinstance(launch, Launch) and launch.scratch_bytes_per_block:
         parameters.append(Parameter("unsigned char*", scratch))
     if launch.can_fail:
         parameters.append(Parameter("fus::Status*", "reinterpret_cast<fus::Status*>(status)"))
@@ -73,12 +105,12 @@ def _buffer_part(buffer: WorkspaceBuffer) -> Part:
     return Part(_maximum([_bytes_of(value) for value in largest.values()]), comment(names))
 
 
-def _scratch_parts(launches: tuple[Launch, ...]) -> list[Part]:
+def _scratch_parts(launches: tuple[Launch | CpuLaunch, ...]) -> list[Part]:
     """Kernels run one after another, so they share their scratch."""
     needs = [
         f"KERNELS[{number}].blocks({_count_for(launch)}) * {launch.scratch_bytes_per_block}"
         for number, launch in enumerate(launches)
-        if launch.scratch_bytes_per_block
+        if isinstance(launch, Launch) and launch.scratch_bytes_per_block
     ]
     return [Part(_maximum(needs), comment("values too large for the chip"))] if needs else []
 
@@ -87,7 +119,7 @@ def _bytes_of(value: Value) -> str:
     return str(value.bytes) if value.uniform else f"n * {value.bytes}"
 
 
-def _count_for(launch: Launch) -> str:
+def _count_for(launch: Launch | CpuLaunch) -> str:
     return "1" if launch.once else "n"
 
 
@@ -100,7 +132,7 @@ def _most_elements(program: Program) -> int:
     grids = (
         MOST_BLOCKS * launch.elements_per_block
         for launch in program.launches
-        if not launch.once and launch.most_blocks is None
+        if isinstance(launch, Launch) and not launch.once and launch.most_blocks is None
     )
     stored = [port.value for port in ports(program.dag)]
     stored += [value for buffer in program.buffers for value in buffer.values]

@@ -1,32 +1,52 @@
-"""The `.cu` file: each kernel's frame around its printed body."""
+"""The file of kernels: each one's frame around its printed body."""
 
-from fus_compiler.emit.printer import body_lines, table_name
+from functools import partial
+
+from fus_compiler.emit.cuda_printer import CudaPrinter
+from fus_compiler.emit.printer import table_name
+from fus_compiler.emit.simd_printer import SimdPrinter
 from fus_compiler.emit.spelling import C_TYPES, literal
 from fus_compiler.emit.templating import render
 from fus_compiler.kernel_ir import nodes as k
-from fus_compiler.lower.program import Program
+from fus_compiler.lower.program import CpuLaunch, Program
+
+_render = partial(render, c_types=C_TYPES, table_name=table_name, literal=literal)
 
 
-def kernel_source(program: Program) -> str:
-    return render(
+def cuda_source(program: Program) -> str:
+    return _render(
         "kernels.cu",
         kernels=[launch.kernel for launch in program.launches],
-        c_types=C_TYPES,
-        parameters=_parameters,
-        table_name=table_name,
-        literal=literal,
-        body_lines=body_lines,
+        parameters=_cuda_parameters,
+        body_lines=lambda kernel: CudaPrinter(kernel).lines(),
     )
 
 
-def _parameters(kernel: k.Kernel) -> list[str]:
+def cpu_source(program: Program) -> str:
+    launches = (launch for launch in program.launches if isinstance(launch, CpuLaunch))
+    return _render(
+        "kernels.cpp",
+        variants=[variant for launch in launches for variant in launch.variants],
+        parameters=_cpu_parameters,
+        body_lines=lambda variant: SimdPrinter(variant).lines(),
+    )
+
+
+def _cuda_parameters(kernel: k.Kernel) -> list[str]:
     """As `lower.program` lists them."""
+    scratch = ["unsigned char* all_scratch"] if kernel.scratch_bytes else []
+    return [*_arrays(kernel), *scratch, *_status(kernel), "long long n"]
+
+
+def _cpu_parameters(kernel: k.Kernel) -> list[str]:
+    return [*_arrays(kernel), *_status(kernel), "const fus::Stretch stretch"]
+
+
+def _arrays(kernel: k.Kernel) -> list[str]:
     return [
-        *(
-            f"{'' if p.written else 'const '}{C_TYPES[p.dtype]}* {p.name}"
-            for p in kernel.parameters
-        ),
-        *(["unsigned char* all_scratch"] if kernel.scratch_bytes else []),
-        *(["fus::Status* status"] if kernel.can_fail else []),
-        "long long n",
+        f"{'' if p.written else 'const '}{C_TYPES[p.dtype]}* {p.name}" for p in kernel.parameters
     ]
+
+
+def _status(kernel: k.Kernel) -> list[str]:
+    return ["fus::Status* status"] if kernel.can_fail else []

@@ -2,12 +2,13 @@
 
 A kernel's C parameters are, in order: a pointer for each of its `arguments`;
 `unsigned char* scratch` if it has `scratch_bytes_per_block`; `fus::Status* status` if it
-`can_fail`; and `long long n`.
+`can_fail`; and `long long n`, or on a CPU the `fus::Stretch` of the batch that one call works on.
 """
 
 from dataclasses import dataclass
 
 from fus_compiler.kernel_ir.nodes import Kernel
+from fus_compiler.lower.simd import SimdKernel
 from fus_ir.dag import Dag, Value
 from fus_ir.diagnostics import Position
 from fus_ir.plan import Plan
@@ -40,6 +41,30 @@ class Launch:
 
 
 @dataclass(frozen=True)
+class CpuLaunch:
+    """Threads take stretches of the batch in turn, each with a scratch of its own."""
+
+    variants: tuple[SimdKernel, ...]
+    """The kernel, once for any vectors or once for each size of them."""
+    arguments: tuple[KernelArgument, ...]
+    once: bool
+    nanoseconds: float
+    """Roughly one core's time for an element."""
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.variants[0].kernel
+
+    @property
+    def can_fail(self) -> bool:
+        return any(variant.kernel.can_fail for variant in self.variants)
+
+    @property
+    def scratch_bytes_per_thread(self) -> int:
+        return max(variant.kernel.scratch_bytes for variant in self.variants)
+
+
+@dataclass(frozen=True)
 class WorkspaceBuffer:
     """Global memory that holds these values in turn, each dense, on its way between kernels."""
 
@@ -52,7 +77,7 @@ class Program:
     plan: Plan
     symbol: str
     """The C identifier that starts every external name, so that programs link together."""
-    launches: tuple[Launch, ...]
+    launches: tuple[Launch | CpuLaunch, ...]
     buffers: tuple[WorkspaceBuffer, ...]
     fault_sites: tuple[Position, ...]
     """Where an index can be out of range. A kernel reports a site by its number here."""

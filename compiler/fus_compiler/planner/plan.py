@@ -10,6 +10,7 @@ from fus_compiler.mapping.inlining import open_call
 from fus_compiler.planner.ordering import ordered
 from fus_compiler.planner.partition import partitions
 from fus_compiler.schedule import Cutter, Schedule, assign_buffers, buffer_lives, output_ids
+from fus_compiler.simd.mapping import SimdMapping, simd_mapping
 from fus_ir.dag import Apply, Call, Dag, Graph
 from fus_ir.plan import KernelPlan, Plan, Target
 
@@ -23,33 +24,77 @@ _LAUNCH_SAVING = 0.98
 def make_plan(
     dag: Dag, strategy: Strategy = "auto", target: Target = "cuda", arch: str = "sm_90"
 ) -> Plan:
+    if target == "cpu":
+        return _cpu_plan(dag, strategy)
     planner = Planner(dag, strategy, target, arch)
     return planner.plan([planner.mapping(calls) for calls in planner.partitions()[0]])
 
 
-class Planner:
-    def __init__(self, dag: Dag, strategy: Strategy, target: Target, arch: str) -> None:
-        graph, opened = dag.main, []
-        while strategy == "auto" and (call := next(_own_functions(graph, dag), None)):
-            graph = open_call(graph, call, dag)
-            opened.append(call.id)
-        self.header = Plan(
-            format="fus.plan",
-            version=1,
-            dag_hash=dag.hash,
-            target=target,
-            arch=arch,
-            opened=tuple(opened),
-            kernels=(),
+def _cpu_plan(dag: Dag, strategy: Strategy) -> Plan:
+    """A launch costs nothing and a cache has no limit, so only the uniform work stands apart."""
+    kernels: Kernels = [[call] for call in dag.main.calls]
+    graph, header = _opened(dag, strategy, "cpu")
+    if strategy != "unfused":
+        uniform, each = _uniform_and_each(graph)
+        kernels = (
+            [uniform, each] if strategy == "auto" or _has_uniform_output(graph) else [graph.calls]
         )
+    if strategy == "auto":
+        kernels = [
+            kernel
+            for calls in filter(None, kernels)
+            for kernel in partitions(calls, bound=lambda _: 1, cost=lambda _: 1)[0]
+        ]
+    cutter = Cutter(dag, graph)
+    bodies = [cutter.body(ordered(calls)) for calls in kernels if calls]
+    mappings = [simd_mapping(b, KernelPlan(calls=tuple(c.id for c in b.calls))) for b in bodies]
+    return _completed(header, graph, mappings)
+
+
+def _opened(dag: Dag, strategy: Strategy, target: Target) -> tuple[Graph, Plan]:
+    """The graph that is cut into kernels, and a plan that has none yet."""
+    graph, opened = dag.main, []
+    while strategy == "auto" and (call := next(_own_functions(graph, dag), None)):
+        graph = open_call(graph, call, dag)
+        opened.append(call.id)
+    return graph, Plan(
+        format="fus.plan",
+        version=1,
+        dag_hash=dag.hash,
+        target=target,
+        opened=tuple(opened),
+        kernels=(),
+    )
+
+
+def _completed(header: Plan, graph: Graph, kernels: Sequence[Mapping | SimdMapping]) -> Plan:
+    lives = buffer_lives(graph, [kernel.body for kernel in kernels])
+    return Schedule(graph, tuple(kernels), assign_buffers(graph, lives, {})).filled(header)
+
+
+def _uniform_and_each(graph: Graph) -> tuple[list[Call], list[Call]]:
+    uniform = [call for call in graph.calls if all(v.uniform for v in call.results)]
+    return uniform, [call for call in graph.calls if not all(v.uniform for v in call.results)]
+
+
+def _has_uniform_output(graph: Graph) -> bool:
+    """A kernel that runs for each element cannot give one."""
+    values = graph.values()
+    return any(values[name].uniform for name in output_ids(graph))
+
+
+class Planner:
+    """Searches for a GPU's best kernels."""
+
+    def __init__(self, dag: Dag, strategy: Strategy, target: Target, arch: str) -> None:
+        graph, header = _opened(dag, strategy, target)
+        self.header = header.model_copy(update={"arch": arch})
         self.graph, self.strategy, self.device = graph, strategy, load_device(arch)
         self.cutter, self.batch = Cutter(dag, graph), usual_batch(graph)
         self.mapped: dict[tuple[str, ...], Mapping] = {}
 
     def plan(self, kernels: Sequence[Mapping]) -> Plan:
-        lives = buffer_lives(self.graph, [kernel.body for kernel in kernels])
-        buffers = assign_buffers(self.graph, lives, {})
-        return Schedule(self.graph, tuple(kernels), buffers).filled(self.header)
+        return _completed(self.header, self.graph, kernels)
 
     def mapping(self, calls: Sequence[Call]) -> Mapping:
         key = tuple(call.id for call in calls)
@@ -62,10 +107,8 @@ class Planner:
         """Best first."""
         if self.strategy == "unfused":
             return [[[call] for call in self.graph.calls]]
-        uniform = [call for call in self.graph.calls if all(v.uniform for v in call.results)]
-        each = [call for call in self.graph.calls if not all(v.uniform for v in call.results)]
-        # A kernel that runs for each element cannot give a uniform output.
-        must_hoist = any(self.cutter.values[name].uniform for name in output_ids(self.graph))
+        uniform, each = _uniform_and_each(self.graph)
+        must_hoist = _has_uniform_output(self.graph)
         if self.strategy == "fused":
             return [[c for c in (uniform, each) if c] if must_hoist else [self.graph.calls]]
         found: list[Kernels] = [*partitions(each, self._bound, self._seconds)] if each else [[]]

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "fus_check.h"
-#include "fus_host.h"
+#include "fus_machine.h"
 
 namespace fus::check {
 namespace {
@@ -46,26 +46,25 @@ class Buffer {
           bytes(bytes),
           before_(GUARD_BYTES + misalignment_bytes),
           guard_(0xA0 + number % 32) {
-        must(cudaMalloc(&allocation_, before_ + bytes + GUARD_BYTES));
-        must(cudaMemsetAsync(allocation_, guard_, before_ + bytes + GUARD_BYTES, nullptr));
+        must(machine::allocate(&allocation_, before_ + bytes + GUARD_BYTES));
+        must(machine::fill(allocation_, guard_, before_ + bytes + GUARD_BYTES));
     }
     Buffer(const Buffer&) = delete;
-    ~Buffer() { must(cudaFree(allocation_)); }
+    ~Buffer() { must(machine::release(allocation_)); }
 
     char* data() const { return static_cast<char*>(allocation_) + before_; }
-    void fill(int byte) { must(cudaMemsetAsync(data(), byte, bytes, nullptr)); }
+    void fill(int byte) { must(machine::fill(data(), byte, bytes)); }
 
     void fill_with_repeats(const Bytes& period) {
-        must(cudaMemcpy(data(), period.data(), period.size(), cudaMemcpyHostToDevice));
+        must(machine::upload(data(), period.data(), period.size()));
         for (size_t done = period.size(); done < bytes; done *= 2) {
-            must(cudaMemcpy(data() + done, data(), std::min(done, bytes - done),
-                            cudaMemcpyDeviceToDevice));
+            must(machine::copy(data() + done, data(), std::min(done, bytes - done)));
         }
     }
 
     Bytes download(ptrdiff_t offset, size_t count) const {
         Bytes copy(count);
-        if (count) must(cudaMemcpy(copy.data(), data() + offset, count, cudaMemcpyDeviceToHost));
+        if (count) must(machine::download(copy.data(), data() + offset, count));
         return copy;
     }
 
@@ -154,7 +153,7 @@ struct Trial {
         buffers[arrays.size()].fill(0xFF);
         launch(true);
         fus_status status;
-        must(cudaMemcpy(&status, device.back(), sizeof status, cudaMemcpyDeviceToHost));
+        must(machine::download(&status, device.back(), sizeof status));
         if (status.fault == 0) return;
         char message[4096];
         program.status_message(&status, message, sizeof message);
@@ -221,6 +220,8 @@ void check(Trial& trial) {
     run_and_judge(" on emu");
     fus_emu_reverse_order(true);
     run_and_judge(" on emu, threads in reverse order");
+#elif defined(FUS_CPU)
+    run_and_judge(" on cpu");
 #else
     run_and_judge(" on cuda");
 #endif
@@ -231,18 +232,11 @@ void check(Trial& trial) {
 
 // The time of one call among `count` back to back. An extra call first keeps the queue full.
 template <class Enqueue> double batch_ms(int count, Enqueue enqueue) {
-    cudaEvent_t start, end;
-    must(cudaEventCreate(&start));
-    must(cudaEventCreate(&end));
     enqueue();
-    must(cudaEventRecord(start, nullptr));
-    for (int call = 0; call < count; ++call) enqueue();
-    must(cudaEventRecord(end, nullptr));
-    must(cudaEventSynchronize(end));
     float ms;
-    must(cudaEventElapsedTime(&ms, start, end));
-    must(cudaEventDestroy(start));
-    must(cudaEventDestroy(end));
+    must(machine::time(&ms, [&] {
+        for (int call = 0; call < count; ++call) enqueue();
+    }));
     return ms / count;
 }
 
@@ -263,19 +257,22 @@ void bench(Trial& trial) {
     // Whole lines, so that an odd size cannot slow the copy and flatter the program.
     const size_t half_bytes = (traffic_bytes / 2 + 255) / 256 * 256;
     const Buffer from("", half_bytes, 0, 0), to("", half_bytes, 0, 0);
-    const double copy_ms = median_ms([&] {
-        must(cudaMemcpyAsync(to.data(), from.data(), to.bytes, cudaMemcpyDeviceToDevice, nullptr));
-    });
+    const double copy_ms =
+        median_ms([&] { must(machine::copy(to.data(), from.data(), to.bytes)); });
     printf("%s: N = %lld, %.4f ms, %.1f GB/s, %.0f%% of copy speed (%.4f ms)\n", trial.program.name,
            trial.n, ms, traffic_bytes / ms / 1e6, 100 * copy_ms / ms, copy_ms);
 
     for (int kernel = 0; kernel < trial.program.kernel_count(); ++kernel) {
         fus_kernel_info info;
         must(trial.program.describe_kernel(kernel, &info));
+#ifdef FUS_CPU
+        printf("  %s: %d threads, %d scratch bytes\n", info.name, info.threads, info.local_bytes);
+#else
         printf(
             "  %s: %d threads, %d registers, %d local bytes, %d shared bytes, %d resident blocks\n",
             info.name, info.threads, info.registers, info.local_bytes, info.shared_bytes,
             info.resident_blocks);
+#endif
     }
 }
 

@@ -1,15 +1,10 @@
-// The parts of host.cpp that are the same for every program. Every CUDA call here is checked.
+// The parts of host.cpp that are the same for every program and every target.
 #ifndef FUS_HOST_H
 #define FUS_HOST_H
 
 #include <stdint.h>
 #include <stdio.h>
 
-#ifdef FUS_EMU
-#include "fus_emu.h"
-#else
-#include <cuda_runtime.h>
-#endif
 #include "fus_math.h"
 #include "fus_types.h"
 
@@ -24,70 +19,9 @@ namespace {
 
 static_assert(sizeof(fus_status) == sizeof(Status));
 
-constexpr int SHARED_BYTES_WITHOUT_OPT_IN = 48 << 10;
+// Every target gives these CUDA's numbers.
+constexpr int INVALID_ARGUMENT = 1, OUT_OF_MEMORY = 2;
 constexpr size_t PART_ALIGNMENT_BYTES = 256;
-
-// ---- Kernels
-
-struct Kernel {
-    const char* name;
-    const void* function;
-    int threads, elements_per_block, shared_bytes;
-    long long most_blocks;
-    unsigned long long advised_devices = 0;  // a bit for each
-
-    long long blocks(long long n) const {
-        return minimum((n + elements_per_block - 1) / elements_per_block, most_blocks);
-    }
-
-    // Attributes belong to a device. Setting one twice is harmless, so threads need no lock.
-    int configure() {
-        if (shared_bytes == 0) return 0;
-        if (shared_bytes > SHARED_BYTES_WITHOUT_OPT_IN) {
-            // A launch fails without this, and a device reset forgets it, so it is set each time.
-            FUS_TRY(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                         shared_bytes));
-        }
-        int device;
-        FUS_TRY(cudaGetDevice(&device));
-        const unsigned long long bit = left_shift<long long>(1, device);
-        if (__atomic_load_n(&advised_devices, __ATOMIC_ACQUIRE) & bit) return 0;
-        FUS_TRY(cudaFuncSetAttribute(function, cudaFuncAttributePreferredSharedMemoryCarveout,
-                                     cudaSharedmemCarveoutMaxShared));
-        __atomic_fetch_or(&advised_devices, bit, __ATOMIC_RELEASE);
-        return 0;
-    }
-
-    int describe(fus_kernel_info* info) {
-        FUS_TRY(configure());
-        cudaFuncAttributes attributes;
-        FUS_TRY(cudaFuncGetAttributes(&attributes, function));
-        *info = {name,
-                 threads,
-                 elements_per_block,
-                 shared_bytes,
-                 attributes.numRegs,
-                 int(attributes.localSizeBytes),
-                 0};
-        return cudaOccupancyMaxActiveBlocksPerMultiprocessor(&info->resident_blocks, function,
-                                                             threads, shared_bytes);
-    }
-};
-
-template <class T> struct Exactly {
-    using Type = T;
-};
-
-// `entry` is the kernel's function, whose type converts the arguments.
-template <class... Parameters> int launch(Kernel& kernel, long long n, cudaStream_t stream,
-                                          void (*entry)(Parameters...),
-                                          typename Exactly<Parameters>::Type... arguments) {
-    if (n == 0) return 0;
-    FUS_TRY(kernel.configure());
-    void* addresses[] = {&arguments...};
-    return cudaLaunchKernel(entry, dim3(kernel.blocks(n)), dim3(kernel.threads), addresses,
-                            kernel.shared_bytes, stream);
-}
 
 // ---- Memory
 
@@ -119,29 +53,6 @@ struct Mirror {
     Address device = {};
 };
 
-template <size_t Count, class Launch> int copy_and_launch(Mirror (&mirrors)[Count], Launch launch) {
-    for (Mirror& m : mirrors) {
-        if (m.bytes == 0) continue;
-        FUS_TRY(cudaMalloc(&m.device.pointer, m.bytes));
-        if (m.from) FUS_TRY(cudaMemcpy(m.device, m.from, m.bytes, cudaMemcpyHostToDevice));
-    }
-    FUS_TRY(launch());
-    for (Mirror& m : mirrors) {
-        if (m.to && m.bytes) FUS_TRY(cudaMemcpy(m.to, m.device, m.bytes, cudaMemcpyDeviceToHost));
-    }
-    return 0;
-}
-
-// Calls `launch` while the mirrors exist, frees them whatever happens, and gives the first error.
-template <size_t Count, class Launch> int with_mirrors(Mirror (&mirrors)[Count], Launch launch) {
-    int error = copy_and_launch(mirrors, launch);
-    for (Mirror& mirror : mirrors) {
-        const int free_error = mirror.device.pointer ? cudaFree(mirror.device) : cudaSuccess;
-        error = error ? error : free_error;
-    }
-    return error;
-}
-
 // ---- Messages
 
 inline int status_message(const fus_status* status, const char* const* sites, int site_count,
@@ -154,9 +65,11 @@ inline int status_message(const fus_status* status, const char* const* sites, in
                     sites[fault_site(record)], fault_element(record));
 }
 
+inline const char* target_error_message(int error);
+
 inline const char* error_message(int error) {
     if (error == FUS_ELEMENT_FAILED) return "an element failed at run time";
-    return cudaGetErrorString(cudaError_t(error));
+    return target_error_message(error);
 }
 
 }  // namespace

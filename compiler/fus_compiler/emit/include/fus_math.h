@@ -210,7 +210,10 @@ FUS_FUNCTION void report(Status* status, int site, long long element) {
 #ifdef __CUDA_ARCH__
     atomicMax(&status->fault, fault);
 #else
-    status->fault = maximum(status->fault, fault);
+    unsigned long long seen = 0;
+    while (seen < fault && !__atomic_compare_exchange_n(&status->fault, &seen, fault, true,
+                                                        __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+    }
 #endif
 }
 

@@ -16,7 +16,8 @@ typedef struct fus_status {
     unsigned long long fault;
 } fus_status;
 
-/* A kernel as it runs on the current device. */
+/* A kernel as it runs on the current device. On a CPU, `threads` are the most that a launch
+ * starts, `local_bytes` is each one's scratch, and what only a GPU has is 0. */
 typedef struct fus_kernel_info {
     const char* name;
     int threads;            /* in a block */

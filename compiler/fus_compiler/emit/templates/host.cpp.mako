@@ -10,10 +10,10 @@
 </%def>\
 #include "${header}"
 
-#include "fus_host.h"
+#include "${dialect.header}"
 
 % for launch, parameters in launches:
-extern "C" void ${launch.kernel.name}(${"".join(p.c_type + ", " for p in parameters)}long long);
+extern "C" void ${launch.kernel.name}(${"".join(p.c_type + ", " for p in parameters)}${dialect.batch_type});
 % endfor
 
 namespace {
@@ -24,10 +24,10 @@ constexpr long long MOST_ELEMENTS = ${most_elements};
 constexpr bool CAN_FAIL = ${str(can_fail).lower()};
 constexpr int KERNEL_COUNT = ${len(launches)}, PART_COUNT = ${len(parts)}, SITE_COUNT = ${len(sites)};
 
-// Name, function, threads, elements per block, shared bytes, most blocks.
+// ${dialect.fields}
 Kernel KERNELS[KERNEL_COUNT] = {
 % for launch, _ in launches:
-    {"${launch.kernel.name}", (const void*)${launch.kernel.name}, ${launch.threads}, ${launch.elements_per_block}, ${launch.shared_bytes}, ${launch.most_blocks or most_blocks}},
+    {"${launch.kernel.name}", ${", ".join(map(str, fields(launch)))}},
 % endfor
 };
 
@@ -63,10 +63,10 @@ int ${symbol}_launch(
 ${arrays()}\
     void* workspace,
     fus_status* status,
-    cudaStream_t stream) {
-    if (!acceptable(n, ${"".join(port.c_name + ", " for port in ports)}status)) return cudaErrorInvalidValue;
-    if (!usable(workspace, ${symbol}_workspace_bytes(n), 16)) return cudaErrorInvalidValue;
-    if (status) FUS_TRY(cudaMemsetAsync(status, 0, sizeof *status, stream));
+    CUstream_st* stream) {
+    if (!acceptable(n, ${"".join(port.c_name + ", " for port in ports)}status)) return INVALID_ARGUMENT;
+    if (!usable(workspace, ${symbol}_workspace_bytes(n), 16)) return INVALID_ARGUMENT;
+    if (status) FUS_TRY(clear(status, stream));
 % if parts:
     const auto part = [&](int number) {
         return Address{static_cast<char*>(workspace) + workspace_offset(n, number)};
@@ -75,7 +75,7 @@ ${arrays()}\
 
 % for launch, parameters in launches:
     FUS_TRY(launch(KERNELS[${loop.index}], ${count_for(launch)}, stream, ${launch.kernel.name},
-                   ${"".join(p.argument + ", " for p in parameters)}${count_for(launch)}));
+                   ${", ".join(p.argument for p in parameters)}));
 % endfor
     return 0;
 }
@@ -93,7 +93,7 @@ ${arrays()}\
     fus_status own_status;
     if (!status) status = &own_status;
     *status = {};
-    if (!acceptable(n, ${"".join(port.c_name + ", " for port in ports)}status)) return cudaErrorInvalidValue;
+    if (!acceptable(n, ${"".join(port.c_name + ", " for port in ports)}status)) return INVALID_ARGUMENT;
 
     Mirror mirrors[] = {
 % for port in ports:
@@ -118,6 +118,6 @@ const char* ${symbol}_error_message(int error) { return error_message(error); }
 int ${symbol}_kernel_count() { return KERNEL_COUNT; }
 
 int ${symbol}_describe_kernel(int kernel, fus_kernel_info* info) {
-    if (kernel < 0 || kernel >= KERNEL_COUNT || !info) return cudaErrorInvalidValue;
+    if (kernel < 0 || kernel >= KERNEL_COUNT || !info) return INVALID_ARGUMENT;
     return KERNELS[kernel].describe(info);
 }

@@ -15,7 +15,8 @@ extern "C" {
 #endif
 
 /* Queues the program for n elements on `stream`, and returns without waiting. It allocates
- * nothing, so a CUDA graph can capture it. All pointers are to device memory. */
+ * nothing, so a CUDA graph can capture it. All pointers are to device memory.
+ * On the target cpu they are to host memory, `stream` is ignored, and it returns when done. */
 int ${symbol}_launch(
     long long n,
 ${arrays()}\

@@ -3,7 +3,7 @@
 // r_ a value in a register, v_ a variable, i_ a counter. Numbers after a name are a lane's slots.
 #include "fus_device.cuh"
 
-extern "C" __global__ void __maxnreg__(56) fus_gram_kernel_0(
+extern "C" __global__ void __maxnreg__(48) fus_gram_kernel_0(
     const float* g_A,
     float* g_unit,
     long long n) {

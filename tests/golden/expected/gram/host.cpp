@@ -1,7 +1,7 @@
 /* Written by fus-gen, which overwrites any change. */
 #include "gram.h"
 
-#include "fus_host.h"
+#include "fus_cuda_host.h"
 
 extern "C" void fus_gram_kernel_0(const float*, float*, long long);
 
@@ -47,13 +47,13 @@ int fus_gram_launch(
     float* out_unit,
     void* workspace,
     fus_status* status,
-    cudaStream_t stream) {
-    if (!acceptable(n, in_A, out_unit, status)) return cudaErrorInvalidValue;
-    if (!usable(workspace, fus_gram_workspace_bytes(n), 16)) return cudaErrorInvalidValue;
-    if (status) FUS_TRY(cudaMemsetAsync(status, 0, sizeof *status, stream));
+    CUstream_st* stream) {
+    if (!acceptable(n, in_A, out_unit, status)) return INVALID_ARGUMENT;
+    if (!usable(workspace, fus_gram_workspace_bytes(n), 16)) return INVALID_ARGUMENT;
+    if (status) FUS_TRY(clear(status, stream));
 
     FUS_TRY(launch(KERNELS[0], n, stream, fus_gram_kernel_0,
-                   in_A, out_unit, n));
+                   in_A, out_unit));
     return 0;
 }
 
@@ -71,7 +71,7 @@ int fus_gram_run(
     fus_status own_status;
     if (!status) status = &own_status;
     *status = {};
-    if (!acceptable(n, in_A, out_unit, status)) return cudaErrorInvalidValue;
+    if (!acceptable(n, in_A, out_unit, status)) return INVALID_ARGUMENT;
 
     Mirror mirrors[] = {
         {n * 64, in_A, nullptr},
@@ -95,6 +95,6 @@ const char* fus_gram_error_message(int error) { return error_message(error); }
 int fus_gram_kernel_count() { return KERNEL_COUNT; }
 
 int fus_gram_describe_kernel(int kernel, fus_kernel_info* info) {
-    if (kernel < 0 || kernel >= KERNEL_COUNT || !info) return cudaErrorInvalidValue;
+    if (kernel < 0 || kernel >= KERNEL_COUNT || !info) return INVALID_ARGUMENT;
     return KERNELS[kernel].describe(info);
 }

@@ -1,7 +1,7 @@
 /* Written by fus-gen, which overwrites any change. */
 #include "project.h"
 
-#include "fus_host.h"
+#include "fus_cuda_host.h"
 
 extern "C" void fus_project_kernel_0(const float*, const float*, float*, float*, long long);
 
@@ -15,7 +15,7 @@ constexpr int KERNEL_COUNT = 1, PART_COUNT = 0, SITE_COUNT = 0;
 
 // Name, function, threads, elements per block, shared bytes, most blocks.
 Kernel KERNELS[KERNEL_COUNT] = {
-    {"fus_project_kernel_0", (const void*)fus_project_kernel_0, 128, 512, 12320, 2147483647},
+    {"fus_project_kernel_0", (const void*)fus_project_kernel_0, 64, 512, 12320, 2147483647},
 };
 
 // Where an index can be out of range.
@@ -53,13 +53,13 @@ int fus_project_launch(
     float* out_depth,
     void* workspace,
     fus_status* status,
-    cudaStream_t stream) {
-    if (!acceptable(n, in_p, in_W, out_uv, out_depth, status)) return cudaErrorInvalidValue;
-    if (!usable(workspace, fus_project_workspace_bytes(n), 16)) return cudaErrorInvalidValue;
-    if (status) FUS_TRY(cudaMemsetAsync(status, 0, sizeof *status, stream));
+    CUstream_st* stream) {
+    if (!acceptable(n, in_p, in_W, out_uv, out_depth, status)) return INVALID_ARGUMENT;
+    if (!usable(workspace, fus_project_workspace_bytes(n), 16)) return INVALID_ARGUMENT;
+    if (status) FUS_TRY(clear(status, stream));
 
     FUS_TRY(launch(KERNELS[0], n, stream, fus_project_kernel_0,
-                   in_W, in_p, out_uv, out_depth, n));
+                   in_W, in_p, out_uv, out_depth));
     return 0;
 }
 
@@ -79,7 +79,7 @@ int fus_project_run(
     fus_status own_status;
     if (!status) status = &own_status;
     *status = {};
-    if (!acceptable(n, in_p, in_W, out_uv, out_depth, status)) return cudaErrorInvalidValue;
+    if (!acceptable(n, in_p, in_W, out_uv, out_depth, status)) return INVALID_ARGUMENT;
 
     Mirror mirrors[] = {
         {n * 12, in_p, nullptr},
@@ -105,6 +105,6 @@ const char* fus_project_error_message(int error) { return error_message(error); 
 int fus_project_kernel_count() { return KERNEL_COUNT; }
 
 int fus_project_describe_kernel(int kernel, fus_kernel_info* info) {
-    if (kernel < 0 || kernel >= KERNEL_COUNT || !info) return cudaErrorInvalidValue;
+    if (kernel < 0 || kernel >= KERNEL_COUNT || !info) return INVALID_ARGUMENT;
     return KERNELS[kernel].describe(info);
 }

@@ -3,13 +3,13 @@
 // r_ a value in a register, v_ a variable, i_ a counter. Numbers after a name are a lane's slots.
 #include "fus_device.cuh"
 
-extern "C" __global__ void __maxnreg__(40) fus_project_kernel_0(
+extern "C" __global__ void __maxnreg__(56) fus_project_kernel_0(
     const float* g_W,
     const float* g_p,
     float* g_uv,
     float* g_depth,
     long long n) {
-    using Block = fus::Block<128, 512, 1>;  // threads, elements, lanes per element
+    using Block = fus::Block<64, 512, 1>;  // threads, elements, lanes per element
     using t_W [[maybe_unused]] = fus::Tile<float, 2, 3, 3, 0, 12288>;  // rows, columns, row pitch, element stride, offset
     using t_p [[maybe_unused]] = fus::Tile<float, 1, 3, 3, 3, 0>;
     using t_uv [[maybe_unused]] = fus::Tile<float, 1, 2, 2, 2, 6144>;
@@ -22,8 +22,8 @@ extern "C" __global__ void __maxnreg__(40) fus_project_kernel_0(
     block.sync();
 
     #pragma unroll 4
-    for (int turn = 0; turn < 4; ++turn) {
-        const int element = block.element() + turn * 128;
+    for (int turn = 0; turn < 8; ++turn) {
+        const int element = block.element() + turn * 64;
         [[maybe_unused]] const bool active = element < block.count;
         auto* const s_W = t_W::of(fus::shared_memory(), element);
         auto* const s_p = t_p::of(fus::shared_memory(), element);

@@ -3,40 +3,49 @@
 #   make bench [ARGS="-n 1000000"]             times them beside a copy of the same size
 #
 # TARGET=cuda needs nvcc and a GPU. TARGET=emu runs the same kernels on the CPU; add SANITIZE=1
-# for AddressSanitizer and UndefinedBehaviorSanitizer.
+# for AddressSanitizer and UndefinedBehaviorSanitizer. TARGET=cpu has kernels of its own, so it
+# needs a plan for cpu; CPUFLAGS names its instruction set.
 
 TARGET = cuda
+PLANNED_TARGETS = cuda emu
 ARCH = sm_90
 NVCC ?= nvcc
 NVCCFLAGS ?= -O3 -lineinfo
 CXXFLAGS ?= -O1
+CPUFLAGS ?= -march=native
 
 KERNELS = ./settle.cu
-SUPPORT_HEADERS = fus_check.h fus_device.cuh fus_emu.h fus_hardware.cuh fus_host.h fus_math.h fus_numbers.h fus_types.h
+SUPPORT_HEADERS = fus_check.h fus_cpu_host.h fus_cuda_host.h fus_device.cuh fus_emu.h fus_hardware.cuh fus_host.h fus_machine.h fus_math.h fus_numbers.h fus_simd.h fus_simd_math.h fus_simd_memory.h fus_stretch.h fus_types.h
 HEADERS = ./settle.h $(SUPPORT_HEADERS)
 
 COMPILE = $(CXX) -std=c++17 -fPIC -fno-strict-aliasing $(SANITIZERS) $(CXXFLAGS) -c
 
+OUT = build/$(TARGET)
+LINK = $(CXX) $(SANITIZERS) $(LDFLAGS)
+ifeq ($(SANITIZE),1)
+  OUT = build/$(TARGET)-sanitized
+  SANITIZERS = -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+endif
+
 ifeq ($(TARGET),cuda)
   ifeq ($(SANITIZE),1)
-    $(error SANITIZE=1 needs TARGET=emu; on a GPU, use compute-sanitizer)
+    $(error SANITIZE=1 needs TARGET=emu or cpu; on a GPU, use compute-sanitizer)
   endif
   OUT = build/cuda-$(ARCH)
   COMPILE_HOST = $(NVCC) -std=c++17 -arch=$(ARCH) -Xcompiler -fPIC $(NVCCFLAGS) -c
   COMPILE_KERNELS = $(COMPILE_HOST)
   LINK = $(NVCC) -arch=$(ARCH) --no-device-link $(LDFLAGS)
 else ifeq ($(TARGET),emu)
-  OUT = build/emu
-  ifeq ($(SANITIZE),1)
-    OUT = build/emu-sanitized
-    SANITIZERS = -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
-  endif
   COMPILE_HOST = $(COMPILE) -DFUS_EMU
   COMPILE_KERNELS = $(COMPILE_HOST) -x c++
-  LINK = $(CXX) $(SANITIZERS) $(LDFLAGS)
+  CHECK_FLAGS = -DFUS_EMU
   EMULATOR = $(OUT)/fus_emu.o
+else ifeq ($(TARGET),cpu)
+  COMPILE_HOST = $(COMPILE) -DFUS_CPU
+  COMPILE_KERNELS = $(COMPILE) -O2 -ffp-contract=fast -fno-math-errno -Wno-psabi $(CPUFLAGS)
+  CHECK_FLAGS = -DFUS_CPU
 else
-  $(error TARGET is cuda or emu, not "$(TARGET)")
+  $(error TARGET is cuda, emu or cpu, not "$(TARGET)")
 endif
 
 PROGRAM = $(OUT)/kernels.o $(OUT)/host.o $(EMULATOR)
@@ -55,26 +64,27 @@ bench: $(OUT)/check
 	$(OUT)/check --bench $(ARGS)
 
 clean:
-	rm -rf build/cuda-* build/emu build/emu-sanitized
+	rm -rf build/cuda-* build/emu build/emu-sanitized build/cpu build/cpu-sanitized
 
 $(OUT)/check: $(PROGRAM) $(OUT)/check.o $(CHECKER) $(OUT)/fus_driver.o
 	$(LINK) $^ -lpthread -o $@
 
 # The functions of the header, and the checker's draw, reference and compare.
 $(OUT)/program.so: $(PROGRAM)
-	$(LINK) -shared $^ -o $@
+	$(LINK) -shared $^ -lpthread -o $@
 
 $(OUT)/reference.so: $(OUT)/reference.o $(CHECKER)
 	$(CXX) $(SANITIZERS) $(LDFLAGS) -shared $^ -lpthread -o $@
 
 $(OUT)/kernels.o: $(KERNELS) $(HEADERS) | $(OUT)
+	$(if $(filter $(TARGET),$(PLANNED_TARGETS)),,$(error plan again with --target $(TARGET)))
 	$(COMPILE_KERNELS) $(KERNELS) -o $@
 
 $(OUT)/host.o $(OUT)/fus_driver.o: $(OUT)/%.o: %.cpp $(HEADERS) | $(OUT)
 	$(COMPILE_HOST) $< -o $@
 
 $(OUT)/check.o: check.cpp $(HEADERS) | $(OUT)
-	$(COMPILE) $(if $(EMULATOR),-DFUS_EMU) $< -o $@
+	$(COMPILE) $(CHECK_FLAGS) $< -o $@
 
 $(OUT)/reference.o: check.cpp $(HEADERS) | $(OUT)
 	$(COMPILE) -DFUS_REFERENCE_ONLY $< -o $@

@@ -1,7 +1,7 @@
 /* Written by fus-gen, which overwrites any change. */
 #include "settle.h"
 
-#include "fus_host.h"
+#include "fus_cuda_host.h"
 
 extern "C" void fus_settle_kernel_0(const double*, const int*, double*, fus::Status*, long long);
 
@@ -51,13 +51,13 @@ int fus_settle_launch(
     double* out_x,
     void* workspace,
     fus_status* status,
-    cudaStream_t stream) {
-    if (!acceptable(n, in_x, in_axis, out_x, status)) return cudaErrorInvalidValue;
-    if (!usable(workspace, fus_settle_workspace_bytes(n), 16)) return cudaErrorInvalidValue;
-    if (status) FUS_TRY(cudaMemsetAsync(status, 0, sizeof *status, stream));
+    CUstream_st* stream) {
+    if (!acceptable(n, in_x, in_axis, out_x, status)) return INVALID_ARGUMENT;
+    if (!usable(workspace, fus_settle_workspace_bytes(n), 16)) return INVALID_ARGUMENT;
+    if (status) FUS_TRY(clear(status, stream));
 
     FUS_TRY(launch(KERNELS[0], n, stream, fus_settle_kernel_0,
-                   in_x, in_axis, out_x, reinterpret_cast<fus::Status*>(status), n));
+                   in_x, in_axis, out_x, reinterpret_cast<fus::Status*>(status)));
     return 0;
 }
 
@@ -76,7 +76,7 @@ int fus_settle_run(
     fus_status own_status;
     if (!status) status = &own_status;
     *status = {};
-    if (!acceptable(n, in_x, in_axis, out_x, status)) return cudaErrorInvalidValue;
+    if (!acceptable(n, in_x, in_axis, out_x, status)) return INVALID_ARGUMENT;
 
     Mirror mirrors[] = {
         {n * 16, in_x, nullptr},
@@ -101,6 +101,6 @@ const char* fus_settle_error_message(int error) { return error_message(error); }
 int fus_settle_kernel_count() { return KERNEL_COUNT; }
 
 int fus_settle_describe_kernel(int kernel, fus_kernel_info* info) {
-    if (kernel < 0 || kernel >= KERNEL_COUNT || !info) return cudaErrorInvalidValue;
+    if (kernel < 0 || kernel >= KERNEL_COUNT || !info) return INVALID_ARGUMENT;
     return KERNELS[kernel].describe(info);
 }

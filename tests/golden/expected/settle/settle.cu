@@ -3,7 +3,7 @@
 // r_ a value in a register, v_ a variable, i_ a counter. Numbers after a name are a lane's slots.
 #include "fus_device.cuh"
 
-extern "C" __global__ void __maxnreg__(48) fus_settle_kernel_0(
+extern "C" __global__ void __maxnreg__(40) fus_settle_kernel_0(
     const double* g_x,
     const int* g_axis,
     double* g_x_v2,

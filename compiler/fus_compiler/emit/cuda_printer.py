@@ -1,0 +1,75 @@
+"""CUDA's dialect: a lane is a thread, and a block stages its elements in shared memory."""
+
+from collections.abc import Iterator
+
+from fus_compiler.emit.printer import ATOM, INDENT, Printer, indented
+from fus_compiler.kernel_ir import nodes as k
+
+
+class CudaPrinter(Printer):
+    def statement(self, statement: k.Statement) -> Iterator[str]:
+        match statement:
+            case k.Store(address, values) if len(values) > 1:
+                function = "store_anywhere" if address.memory.scalar_aligned else "store"
+                listed = ", ".join(map(self.text, values))
+                yield f"fus::{function}<{len(values)}>(&{self.entry(address)}, {{{listed}}});"
+            case k.For():
+                yield "#pragma unroll 1"
+                yield from super().statement(statement)
+            case k.Report(site):
+                yield f"fus::report(status, {site}, block.first + element);"
+            case k.Barrier(k.Scope.BLOCK):
+                yield "block.sync();"
+            case k.Barrier(divergent=divergent):
+                yield f"block.sync_element{'<fus::divergent>' if divergent else ''}();"
+            case k.Transfer(direction, tile, argument, width):
+                yield f"block.stage_{direction}<{tile.name}, {width}>({argument});"
+            case k.Prefetch(argument, scalars):
+                yield f"block.prefetch<{scalars}>({argument});"
+            case k.WaitForCopies():
+                yield "fus::wait_for_copies();"
+            case k.Point(memory, k.Tile() as tile):
+                start = "scratch" if tile.in_scratch else "fus::shared_memory()"
+                yield f"auto* const {memory.name} = {tile.name}::of({start}, element);"
+            case k.Point(memory, (argument, stride)):
+                yield f"auto* const {memory.name} = {argument} + block.nearest(element) * {stride};"
+            case k.EachElement(body, rounds):
+                yield from self._each_element(body, rounds)
+            case _:
+                yield from super().statement(statement)
+
+    def _each_element(self, body: k.Statements, rounds: int) -> Iterator[str]:
+        lines = iter(
+            ["[[maybe_unused]] const bool active = element < block.count;", *self.block(body)]
+        )
+        yield ""
+        if self.kernel.lanes > 1:
+            yield "[[maybe_unused]] const int lane = block.lane();"
+        if rounds == 1:
+            yield "const int element = block.element();"
+            yield from lines
+        else:
+            yield "#pragma unroll 4"
+            yield f"for (int turn = 0; turn < {rounds}; ++turn) {{"
+            yield f"{INDENT}const int element = block.element() + turn * {self.kernel.threads};"
+            yield from indented(lines)
+            yield "}"
+        yield ""
+
+    def entry(self, address: k.Address) -> str:
+        if address.memory.scalar_aligned and not isinstance(address.index, k.Literal):
+            start = f"&{address.memory.name}[{self.text(address.index)}]"
+            return f"fus::anchored({start})[{address.offset}]"
+        return super().entry(address)
+
+    def spelt(self, expression: k.Expression) -> tuple[str, int]:
+        match expression:
+            case _ if expression in self.identifiers:
+                pass
+            case k.Load(address=address, width=width) if width > 1:
+                function = "load_anywhere" if address.memory.scalar_aligned else "load"
+                return f"fus::{function}<{width}>(&{self.entry(address)})", ATOM
+            case k.Shuffle(value=value, lane=lane, divergent=divergent):
+                function = "block.shuffle" + ("<fus::divergent>" if divergent else "")
+                return f"{function}({self.text(value)}, {self.text(lane)})", ATOM
+        return super().spelt(expression)

@@ -1,0 +1,122 @@
+// How host.cpp runs kernels on a CPU.
+//
+// Each launch starts its own threads and joins them. Nothing outlives a call, so any number of
+// callers may run at once, and so may a forked child.
+#ifndef FUS_CPU_HOST_H
+#define FUS_CPU_HOST_H
+
+#include <sched.h>
+#include <stdlib.h>
+
+#include <thread>
+
+#include "fus_host.h"
+#include "fus_stretch.h"
+
+namespace fus::host {
+namespace {
+
+// Starting and joining a thread takes a fraction of this.
+constexpr double LEAST_NANOSECONDS_PER_THREAD = 100'000;
+// Short, so that threads finish together; long, so that they seldom restart their prefetching.
+constexpr double STRETCH_NANOSECONDS = 50'000;
+constexpr int MOST_THREADS = 1024, MOST_LANES = MOST_VECTOR_BYTES / 4;
+
+inline int core_count() {
+    const char* const stated = getenv("FUS_NUM_THREADS");
+    if (stated && atoi(stated) > 0) return minimum(atoi(stated), MOST_THREADS);
+#ifdef __linux__
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+#endif
+    return minimum<int>(maximum(std::thread::hardware_concurrency(), 1u), MOST_THREADS);
+}
+
+struct Allocation {
+    void* pointer = nullptr;
+
+    Allocation() = default;
+    Allocation(const Allocation&) = delete;
+    ~Allocation() { free(pointer); }
+
+    int take(size_t bytes) {
+        return bytes && posix_memalign(&pointer, 2 * MOST_VECTOR_BYTES, bytes) ? OUT_OF_MEMORY : 0;
+    }
+};
+
+// Calls `work` on this thread and up to `threads - 1` more, which start one another as a tree.
+template <class Work> void on_threads(int threads, const Work& work) {
+    if (threads <= 1) return work();
+    std::thread other;
+    try {
+        other = std::thread([&] { on_threads(threads / 2, work); });
+    } catch (...) {  // The process has all the threads that it may have.
+        return work();
+    }
+    on_threads(threads - threads / 2, work);
+    other.join();
+}
+
+struct Kernel {
+    const char* name;
+    int elements_per_block;  // at most
+    size_t scratch_bytes;
+    double nanoseconds;  // roughly, for an element on one core
+
+    // Calls `run` on stretches that cover the batch. A thread that finds no memory stands aside.
+    template <class Run> int cover(long long n, const Run& run) const {
+        const double worthwhile = n * nanoseconds / LEAST_NANOSECONDS_PER_THREAD;
+        const int threads = worthwhile < 2 ? 1 : minimum<double>(worthwhile, core_count());
+        const long long blocks = STRETCH_NANOSECONDS / nanoseconds / elements_per_block + 1;
+        const long long length = blocks * elements_per_block;
+        long long next = 0;
+        on_threads(threads, [&] {
+            Allocation scratch;
+            if (scratch.take(scratch_bytes) != 0) return;
+            for (long long first;
+                 (first = __atomic_fetch_add(&next, length, __ATOMIC_RELAXED)) < n;) {
+                run(Stretch{first, minimum(first + length, n), (unsigned char*)scratch.pointer});
+            }
+        });
+        return next < n ? OUT_OF_MEMORY : 0;
+    }
+
+    int describe(fus_kernel_info* info) const {
+        *info = {name, core_count(), elements_per_block, 0, 0, cast<int>(double(scratch_bytes)), 0};
+        return 0;
+    }
+};
+
+template <class Entry, class... Arguments>
+int launch(const Kernel& kernel, long long n, CUstream_st*, Entry entry, Arguments... arguments) {
+    return kernel.cover(n, [&](Stretch stretch) { entry(arguments..., stretch); });
+}
+
+inline int clear(fus_status* status, CUstream_st*) {
+    *status = {};
+    return 0;
+}
+
+// The caller's arrays serve as they are, so only the workspace needs memory.
+template <size_t Count, class Launch> int with_mirrors(Mirror (&mirrors)[Count], Launch launch) {
+    Allocation own[Count];
+    for (size_t number = 0; number < Count; ++number) {
+        Mirror& mirror = mirrors[number];
+        void* const given = mirror.to ? mirror.to : const_cast<void*>(mirror.from);
+        if (!given) FUS_TRY(own[number].take(mirror.bytes));
+        mirror.device = {given ? given : own[number].pointer};
+    }
+    return launch();
+}
+
+inline const char* target_error_message(int error) {
+    return error == 0                  ? "no error"
+           : error == INVALID_ARGUMENT ? "invalid argument"
+           : error == OUT_OF_MEMORY    ? "out of memory"
+                                       : "unrecognized error code";
+}
+
+}  // namespace
+}  // namespace fus::host
+
+#endif

@@ -1,0 +1,223 @@
+// The operations of fus_math.h on vectors, with the same meanings. No lane affects another.
+#ifndef FUS_SIMD_MATH_H
+#define FUS_SIMD_MATH_H
+
+#include "fus_simd.h"
+
+#if defined(__x86_64__) && (__GLIBC__ > 2 || __GLIBC_MINOR__ >= 35)
+#define FUS_HAS_LIBMVEC
+#endif
+
+// ---- glibc's vector functions, by their names in the x86-64 vector ABI
+
+#define FUS_UNARY_FUNCTIONS(X)                                                          \
+    X(cbrt, cbrt)                                                                       \
+    X(exp, exp) X(expm1, expm1) X(exp2, exp2) X(log, log) X(log1p, log1p) X(log2, log2) \
+        X(log10, log10) X(erf, erf) X(sin, sin) X(cos, cos) X(tan, tan) X(arcsin, asin) \
+            X(arccos, acos) X(arctan, atan) X(sinh, sinh) X(cosh, cosh) X(tanh, tanh)
+#define FUS_BINARY_FUNCTIONS(X) X(arctan2, atan2) X(hypot, hypot) X(power, pow)
+
+#ifdef FUS_HAS_LIBMVEC
+namespace fus::mvec {
+
+typedef float Floats __attribute__((vector_size(FUS_VECTOR_BYTES)));
+typedef double Doubles __attribute__((vector_size(FUS_VECTOR_BYTES)));
+
+#if FUS_VECTOR_BYTES == 64
+#define FUS_OF_FLOATS "_ZGVeN16"
+#define FUS_OF_DOUBLES "_ZGVeN8"
+#elif FUS_VECTOR_BYTES == 32
+#define FUS_OF_FLOATS "_ZGVdN8"
+#define FUS_OF_DOUBLES "_ZGVdN4"
+#else
+#define FUS_OF_FLOATS "_ZGVbN4"
+#define FUS_OF_DOUBLES "_ZGVbN2"
+#endif
+
+#define FUS_DECLARE(name, c_name)                                                    \
+    [[gnu::const]] Floats name(Floats) noexcept asm(FUS_OF_FLOATS "v_" #c_name "f"); \
+    [[gnu::const]] Doubles name(Doubles) noexcept asm(FUS_OF_DOUBLES "v_" #c_name);
+FUS_UNARY_FUNCTIONS(FUS_DECLARE)
+#undef FUS_DECLARE
+#define FUS_DECLARE(name, c_name)                                                             \
+    [[gnu::const]] Floats name(Floats, Floats) noexcept asm(FUS_OF_FLOATS "vv_" #c_name "f"); \
+    [[gnu::const]] Doubles name(Doubles, Doubles) noexcept asm(FUS_OF_DOUBLES "vv_" #c_name);
+FUS_BINARY_FUNCTIONS(FUS_DECLARE)
+#undef FUS_DECLARE
+
+}  // namespace fus::mvec
+#endif
+
+namespace fus::simd {
+namespace {
+
+// Applies a function of whole registers to vectors of any size.
+template <class Function, class V, class... Others>
+FUS_SIMD V in_registers(Function function, V x, Others... others) {
+    if constexpr (sizeof(V) >= FUS_VECTOR_BYTES) return by_register(function, x, others...);
+    else return half<0>(function(join(x, x), join(others, others)...));
+}
+
+// ---- Any type
+
+template <class V> constexpr bool has_floats = is_float<Scalar<V>>;
+template <class V> using Wrapped = Like<typename Wrapping<Scalar<V>>::Type, V>;
+
+template <class V> FUS_SIMD V invert(V x) { return ~x; }
+template <class V> FUS_SIMD V bitwise_and(V a, V b) { return a & b; }
+template <class V> FUS_SIMD V bitwise_or(V a, V b) { return a | b; }
+template <class V> FUS_SIMD V bitwise_xor(V a, V b) { return a ^ b; }
+
+template <class V> FUS_SIMD V negative(V x) { return V(-Wrapped<V>(x)); }
+template <class V> FUS_SIMD V add(V a, V b) { return V(Wrapped<V>(a) + Wrapped<V>(b)); }
+template <class V> FUS_SIMD V subtract(V a, V b) { return V(Wrapped<V>(a) - Wrapped<V>(b)); }
+template <class V> FUS_SIMD V multiply(V a, V b) { return V(Wrapped<V>(a) * Wrapped<V>(b)); }
+
+template <class V> FUS_SIMD MaskFor<V> isnan(V x) { return not_equal(x, x); }
+template <class V> FUS_SIMD V minimum(V a, V b) {
+    return where(isnan(a), a, where(less(a, b), a, b));
+}
+template <class V> FUS_SIMD V maximum(V a, V b) {
+    return where(isnan(a), a, where(less(b, a), a, b));
+}
+
+template <class V> FUS_SIMD V sign(V x) {
+    return where(less(V{}, x), splat<V>(1), where(less(x, V{}), splat<V>(-1), x + V{}));
+}
+
+template <class V> FUS_SIMD Bits<V> sign_bit(V x) { return Bits<V>(x) & Bits<V>(-V{}); }
+
+template <class V> FUS_SIMD V abs(V x) {
+    if constexpr (has_floats<V>) return V(Bits<V>(x) & ~Bits<V>(-V{}));
+    else return where(less(x, V{}), negative(x), x);
+}
+
+template <class To, class From> FUS_SIMD To cast(From x) {
+    if constexpr (has_floats<From> && !has_floats<To>) {
+        constexpr Scalar<To> highest = ~0ULL >> (65 - width_bits<Scalar<To>>);
+        const From limit = splat<From>(-Scalar<From>(-highest - 1));
+        const To inside = convert<To>(where(less(abs(x), limit), x, From{}));
+        return where(less_equal(limit, x), splat<To>(highest),
+                     where(less_equal(x, -limit), splat<To>(-highest - 1), inside));
+    } else {
+        return convert<To>(x);
+    }
+}
+
+template <class V> FUS_SIMD V remainder(V a, V b) {
+    return by_lane<fus::remainder<Scalar<V>>>(a, b);
+}
+
+template <class V> FUS_SIMD V floor_divide(V a, V b) {
+    return by_lane<fus::floor_divide<Scalar<V>>>(a, b);
+}
+
+// ---- Integers
+
+template <class V> constexpr Scalar<V> top_bit = width_bits<Scalar<V>> - 1;
+
+template <class V> FUS_SIMD V left_shift(V x, V count) {
+    return where(truth(count & ~top_bit<V>), V{},
+                 V(Wrapped<V>(x) << Wrapped<V>(count & top_bit<V>)));
+}
+
+template <class V> FUS_SIMD V right_shift(V x, V count) {
+    return x >> where(truth(count & ~top_bit<V>), splat<V>(top_bit<V>), count);
+}
+
+// ---- Floats
+
+template <class V> constexpr int fraction_bits = sizeof(Scalar<V>) == 4 ? 23 : 52;
+template <class V> constexpr int exponent_bias = sizeof(Scalar<V>) == 4 ? 127 : 1023;
+
+// For exponents of normal numbers.
+template <class V> FUS_SIMD V two_to_the(Bits<V> e) {
+    return V((e + exponent_bias<V>) << fraction_bits<V>);
+}
+template <class V> FUS_SIMD V two_to_the(int e) { return two_to_the<V>(splat<Bits<V>>(e)); }
+
+template <class V> FUS_SIMD V infinity() { return splat<V>(__builtin_huge_val()); }
+template <class V> FUS_SIMD MaskFor<V> isinf(V x) { return equal(abs(x), infinity<V>()); }
+template <class V> FUS_SIMD MaskFor<V> isfinite(V x) { return less(abs(x), infinity<V>()); }
+template <class V> FUS_SIMD V copysign(V a, V b) { return V(Bits<V>(abs(a)) | sign_bit(b)); }
+
+// Adding a number whose last bit is worth 1 rounds the fraction away.
+template <class V> FUS_SIMD V round(V x) {
+    const V whole = two_to_the<V>(fraction_bits<V>);
+    return where(less(abs(x), whole), copysign(abs(x) + whole - whole, x), x);
+}
+
+template <class V> FUS_SIMD V floor(V x) {
+    return where(less(x, round(x)), round(x) - 1, round(x));
+}
+template <class V> FUS_SIMD V ceil(V x) { return -floor(-x); }
+
+// The vector extensions lack this one instruction, and <immintrin.h> takes long to compile.
+template <class V> FUS_SIMD V sqrt(V x) {
+    const auto root = [](auto y) {
+        constexpr bool single = sizeof(y[0]) == 4;
+#if defined(__AVX__)
+        if constexpr (single) asm("vsqrtps %0, %0" : "+v"(y));
+        else asm("vsqrtpd %0, %0" : "+v"(y));
+#elif defined(__x86_64__)
+        if constexpr (single) asm("sqrtps %0, %0" : "+x"(y));
+        else asm("sqrtpd %0, %0" : "+x"(y));
+#elif defined(__aarch64__)
+        if constexpr (single) asm("fsqrt %0.4s, %0.4s" : "+w"(y));
+        else asm("fsqrt %0.2d, %0.2d" : "+w"(y));
+#else
+        using T = Either<single, float, double>;
+        y = by_lane<static_cast<T (*)(T)>(fus::sqrt)>(y);
+#endif
+        return y;
+    };
+    return in_registers(root, x);
+}
+
+template <class V> FUS_SIMD Like<int, V> exponent(V x) {
+    constexpr int shift = fraction_bits<V>, bias = exponent_bias<V>;
+    const auto subnormal = less(abs(x), two_to_the<V>(1 - bias));
+    const Bits<V> field = Bits<V>(abs(where(subnormal, x * two_to_the<V>(shift), x))) >> shift;
+    const Bits<V> e = where(subnormal, field - shift, field) - (bias - 1);
+    return convert<Like<int, V>>(where(isfinite(x) & truth(x), e, Bits<V>{}));
+}
+
+// Three factors reach any result. Those that shrink come last and stop short of the subnormals,
+// so that only one of them rounds.
+template <class V> FUS_SIMD V ldexp(V x, Like<int, V> exponents) {
+    using B = Bits<V>;
+    const auto within = [](B e, int low, int high) {
+        return minimum(maximum(e, splat<B>(low)), splat<B>(high));
+    };
+    constexpr int high = exponent_bias<V>, low = 1 - high, gentle = low + fraction_bits<V> + 1;
+    const B e = convert<B>(exponents), last = within(e, low, high);
+    const B rest = e - last, first = within(rest, gentle, high);
+    return x * two_to_the<V>(first) * two_to_the<V>(within(rest - first, gentle, high)) *
+           two_to_the<V>(last);
+}
+
+// ---- Elementary functions
+
+template <class V, class... Others>
+using ScalarFunction = Scalar<V> (*)(Scalar<V>, Scalar<Others>...);
+
+#ifdef FUS_HAS_LIBMVEC
+#define FUS_OF_VECTORS(name) \
+    in_registers([](auto... all) { return mvec::name(all...); }, x, others...)
+#else
+#define FUS_OF_VECTORS(name) by_lane<ScalarFunction<V, Others...>(fus::name)>(x, others...)
+#endif
+
+#define FUS_DEFINE(name, c_name)                                                    \
+    template <class V, class... Others> FUS_SIMD V name(V x, Others... others) {    \
+        if constexpr (has_floats<V>) return FUS_OF_VECTORS(name);                   \
+        else return by_lane<ScalarFunction<V, Others...>(fus::name)>(x, others...); \
+    }
+FUS_UNARY_FUNCTIONS(FUS_DEFINE)
+FUS_BINARY_FUNCTIONS(FUS_DEFINE)
+#undef FUS_DEFINE
+
+}  // namespace
+}  // namespace fus::simd
+
+#endif

@@ -1,0 +1,154 @@
+"""The CPU's dialect: what differs between lanes is a vector, and all else a plain scalar."""
+
+from collections.abc import Iterator
+
+from fus_compiler.emit.printer import ATOM, OTHER, Printer
+from fus_compiler.emit.spelling import C_TYPES, infix
+from fus_compiler.kernel_ir import nodes as k
+from fus_compiler.kernel_ir.builder import TRUE
+from fus_compiler.library.primitives import Array
+from fus_compiler.lower.simd import SimdKernel
+from fus_compiler.simd.masks import BreakUnlessAny, IfAny, Masked
+from fus_compiler.simd.prefetching import StartPrefetching
+from fus_ir.signatures import SIGNATURES
+from fus_ir.types import DType
+
+VECTOR_TYPES = {
+    DType.BOOL: "Mask",
+    DType.I32: "Ints",
+    DType.I64: "Longs",
+    DType.F32: "Floats",
+    DType.F64: "Doubles",
+}
+
+
+class SimdPrinter(Printer):
+    def __init__(self, simd: SimdKernel) -> None:
+        super().__init__(simd.kernel)
+        self.variation = simd.variation
+        self.mask: k.Expression = TRUE
+
+    def c_type(self, subject: k.Expression | k.Variable) -> str:
+        return (VECTOR_TYPES if subject in self.variation.vectors else C_TYPES)[subject.dtype]
+
+    def statement(self, statement: k.Statement) -> Iterator[str]:
+        match statement:
+            case Masked(mask, effect):
+                self.mask = mask
+                yield from self.block(effect)
+                self.mask = TRUE
+            case IfAny(mask, then):
+                yield from self.braced(f"if (simd::worth_running({self.text(mask)}))", then)
+            case BreakUnlessAny(mask):
+                yield f"if (!simd::any({self._vector(mask)})) break;"
+            case k.Assign(variable, value, declares) if variable in self.variation.vectors:
+                c_type = self.c_type(variable) + " " if declares else ""
+                yield f"{c_type}{variable.name} = {self._vector(value)};"
+            case k.Store(address, [value]):
+                yield self._store(address, value)
+            case k.Report(site):
+                yield f"fus::report(status, {site}, block.first_of({self._vector(self.mask)}));"
+            case k.Transfer(tile=tile, argument=argument):
+                yield f"block.stage<{tile.rows * tile.columns}>({argument}, {self._place(tile)});"
+            case StartPrefetching(argument, size):
+                yield f"auto ahead_{argument} = block.ahead<{size}>({argument});"
+            case k.Prefetch(argument, scalars):
+                yield f"ahead_{argument}.prefetch<{scalars}>();"
+            case k.Point(memory, k.Tile() as tile):
+                yield f"auto* const {memory.name} = {self._place(tile)};"
+            case k.Point(memory, (argument, stride)):
+                yield f"auto* const {memory.name} = {argument} + block.first * {stride};"
+            case _:
+                yield from super().statement(statement)
+
+    def _place(self, tile: k.Tile) -> str:
+        return f"block.tile<{C_TYPES[tile.dtype]}, {tile.offset_bytes}>()"
+
+    def spelt(self, expression: k.Expression) -> tuple[str, int]:
+        if expression not in self.identifiers:
+            match expression:
+                case k.Operation() if expression in self.variation.vectors:
+                    return self._vector_operation(expression)
+                case k.Load() if expression in self.variation.vectors:
+                    loaded = self._load(expression)
+                    is_bool = expression.dtype is DType.BOOL
+                    return f"simd::truth({loaded})" if is_bool else loaded, ATOM
+                case k.Shuffle(value=value, lane=lane) if self.variation.varies(lane):
+                    return f"simd::shuffle({self._vector(value)}, {self._vector(lane)})", ATOM
+                case k.Shuffle(value=value, lane=lane):
+                    return self._in_lane(value, self.text(lane)), ATOM
+        return super().spelt(expression)
+
+    def _vector(self, expression: k.Expression) -> str:
+        """Its value in every lane, even if it is held as a scalar."""
+        text, c_type = self.text(expression), VECTOR_TYPES[expression.dtype]
+        if expression in self.variation.vectors:
+            return text
+        if (offsets := self.variation.offsets.get(expression)) is not None:
+            return f"simd::offset({text}, {c_type}{{{_listed(offsets)}}})"
+        return f"simd::splat<{c_type}>({text})"
+
+    def _in_lane(self, value: k.Expression, lane: str) -> str:
+        if not self.variation.varies(value):
+            return self.operand(value, ATOM)
+        return f"fus::cast<{C_TYPES[value.dtype]}>(({self._vector(value)})[{lane}])"
+
+    def _vector_operation(self, node: k.Operation) -> tuple[str, int]:
+        op, dtype = node.op, node.args[0].dtype
+        scalars_mix = not any(arg in self.variation.offsets for arg in node.args)
+        is_arithmetic = op == "negative" or infix(op, dtype)
+        if node.dtype.is_float and dtype.is_float and is_arithmetic and scalars_mix:
+            return self.operation(node)
+        args = [self._vector(arg) for arg in node.args]
+        if op == "cast":
+            return self._cast(args[0], dtype, node.dtype), ATOM
+        if dtype is DType.BOOL and SIGNATURES[op].rule in ("compare", "order"):
+            # True is -1 in a mask, which would reverse the order.
+            call = f"simd::{op}({', '.join(f'-({arg})' for arg in args)})"
+            return (call, ATOM) if SIGNATURES[op].rule == "compare" else (f"-{call}", OTHER)
+        return f"simd::{op}({', '.join(args)})", ATOM
+
+    def _cast(self, vector: str, source: DType, target: DType) -> str:
+        if target is DType.BOOL:
+            return f"simd::truth({vector})"
+        number = f"-({vector})" if source is DType.BOOL else vector
+        return f"simd::cast<{VECTOR_TYPES[target]}>({number})"
+
+    def _load(self, load: k.Load) -> str:
+        address, variation = load.address, self.variation
+        if address.index in variation.vectors:
+            return f"simd::gather({self._scattered(address)})"
+        if address.memory in variation.memories:
+            return self.entry(address)
+        if load.width > 1:
+            offsets = _listed(variation.offsets_of(address.index))
+            return f"simd::load_runs<{load.width}, {offsets}>(&{self.entry(address)}).at"
+        if count := variation.dense_lanes_read(address.index):
+            return f"simd::load<{self.kernel.lanes}, {count}>(&{self.entry(address)})"
+        return f"simd::gather({self._scattered(address)})"
+
+    def _store(self, address: k.Address, value: k.Expression) -> str:
+        vector, variation = self._vector(value), self.variation
+        if value.dtype is DType.BOOL:
+            vector = f"simd::bytes({vector})"
+        if address.memory in variation.memories and not variation.varies(address.index):
+            entry = self.entry(address)
+            if self.mask is not TRUE:
+                vector = f"simd::where({self._vector(self.mask)}, {vector}, {entry})"
+            return f"{entry} = {vector};"
+        match variation.dense_lanes_written(address.index, self.mask):
+            case 0:
+                return f"simd::scatter({self._scattered(address)}, {vector});"
+            case 1:
+                return f"{self.entry(address)} = {self._in_lane(value, '0')};"
+            case count:
+                return f"simd::store<{count}>(&{self.entry(address)}, {vector});"
+
+    def _scattered(self, address: k.Address) -> str:
+        """The arguments that name an entry for each lane."""
+        index, mask = self._vector(address.index), self._vector(self.mask)
+        return f"{self.memory_name(address.memory)} + {address.offset}, {index}, {mask}"
+
+
+def _listed(numbers: Array) -> str:
+    return ", ".join(map(str, numbers.tolist()))

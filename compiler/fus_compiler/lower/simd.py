@@ -1,0 +1,121 @@
+"""One arrangement of a kernel to kernel IR for a CPU: the usual body, with its lanes in vectors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import gcd
+
+from fus_compiler.kernel_ir import nodes as k
+from fus_compiler.kernel_ir.builder import ZERO, Builder
+from fus_compiler.kernel_ir.dead_code import drop_dead_code, needed_by
+from fus_compiler.kernel_ir.walk import every_statement, map_blocks
+from fus_compiler.lower.body import BodyLowering
+from fus_compiler.lower.kernel import _tile as kernel_tile
+from fus_compiler.lower.lanes import Point
+from fus_compiler.lower.values import Fetch, Values, stem
+from fus_compiler.mapping.layout import used_mask
+from fus_compiler.mapping.routes import Nest, Route
+from fus_compiler.mapping.steps import Access, Compute
+from fus_compiler.simd.mapping import Arrangement
+from fus_compiler.simd.masks import with_masks
+from fus_compiler.simd.prefetching import with_prefetches
+from fus_compiler.simd.tiling import crosswise_axis
+from fus_compiler.simd.variation import Variation, find_variation
+from fus_ir.dag import Dag
+from fus_ir.diagnostics import Position
+from fus_ir.types import DType
+
+
+@dataclass(frozen=True)
+class SimdKernel:
+    kernel: k.Kernel
+    """Its body is what a thread does for each block: a vector of elements, or one element."""
+    variation: Variation
+    word_bytes: int
+    vector_bytes: int | None
+    """The size of vector that it is written for, unless it suits any."""
+
+
+def lower_simd_kernel(
+    name: str, arrangement: Arrangement, dag: Dag, fault_sites: list[Position]
+) -> SimdKernel:
+    b, storage, lanes = Builder(), arrangement.storage, arrangement.placement.lanes
+    parameters = {
+        value.id: k.Parameter(b.identifiers.fresh("g_", stem(value)[0]), value.dtype, written)
+        for written, crossing in (
+            (False, arrangement.body.imports),
+            (True, arrangement.body.exports),
+        )
+        for value in crossing
+    }
+    tiles = {name: kernel_tile(b, name, arrangement) for name in storage.within("shared")}  # type: ignore[arg-type]
+    values = _VectorValues(b, arrangement)
+    transfers = [
+        k.Transfer("out" if parameter.written else "in", tiles[value_id], parameter.name, width=1)
+        for value_id, parameter in parameters.items()
+        if value_id in tiles
+    ]
+    with b.block() as block:
+        for value_id, memory in values.memories.items():
+            stride = storage.tiles[value_id].element_stride
+            b.add(k.Point(memory, tiles.get(value_id) or (parameters[value_id].name, stride)))
+        block += [transfer for transfer in transfers if transfer.direction == "in"]
+        _VectorBody(values, dag.lines, fault_sites).steps(arrangement.body.steps)
+        block += [transfer for transfer in transfers if transfer.direction == "out"]
+
+    statements = drop_dead_code(_in_lockstep(tuple(block)))
+    widened = {values.memories[value_id] for value_id in tiles} if lanes == 1 else set()
+    variation = find_variation(statements, widened, lanes)
+    statements = drop_dead_code(with_masks(statements, variation, b))
+    crossing = (*arrangement.body.imports, *arrangement.body.exports)
+    sizes = {parameters[value.id].name: value.size for value in crossing if not value.uniform}
+    needed = needed_by(statements)
+    kernel = k.Kernel(
+        name=name,
+        parameters=tuple(parameters.values()),
+        threads=1,
+        elements=arrangement.most_elements,
+        lanes=lanes,
+        register_cap=0,
+        scratch_bytes=arrangement.scratch_bytes,
+        can_fail=any(isinstance(s, k.Report) for s in every_statement(statements)),
+        tiles=tuple(tiles.values()),
+        tables=tuple(table for table in values.lanes.tables.values() if table.memory in needed),
+        body=with_prefetches(statements, sizes, arrangement.most_elements),
+        names=b.names,
+    )
+    return SimdKernel(kernel, variation, arrangement.word_bytes, arrangement.vector_bytes)
+
+
+def _in_lockstep(statements: k.Statements) -> k.Statements:
+    """The lanes of a vector need no barriers."""
+    return tuple(map_blocks(s, _in_lockstep) for s in statements if not isinstance(s, k.Touch))
+
+
+class _VectorValues(Values):
+    """A lane moves one scalar at a time, unless a run of them in each lane is a transposition."""
+
+    def _addresser(self, access: Access) -> Callable[[Point], tuple[k.Expression, int, int]]:
+        address = super()._addresser(access)
+        return lambda point: (*address(point)[:2], 1)
+
+    def fetcher(self, access: Access, route: Route, nest: Nest, chosen: bool = False) -> Fetch:
+        axis = crosswise_axis(access, nest) if route is Route.MEMORY and not chosen else None
+        if axis is None or access.value.dtype is DType.BOOL:
+            return super().fetcher(access, route, nest, chosen)
+        others = (stride for each, stride in enumerate(access.strides) if each != axis)
+        width = gcd(
+            self.lanes.count, nest.unrolled[axis], access.value.size, access.offset, *others
+        )
+        memory, address = self.memories[access.value.id], self._addresser(access)
+        return lambda point: self.b.load(memory, *address(point)[:2], width)
+
+
+class _VectorBody(BodyLowering):
+    def _results(
+        self, step: Compute, nest: Nest, points: list[Point], args: list[Fetch]
+    ) -> list[k.Expression]:
+        """A sum that all lanes share is taken from one, so that what follows from it is scalar."""
+        results = super()._results(step, nest, points, args)
+        if used_mask(nest.layout[nest.rank :]):
+            return [self.b.shuffle(result, ZERO, divergent=False) for result in results]
+        return results

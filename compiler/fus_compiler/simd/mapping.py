@@ -1,0 +1,201 @@
+"""Decides how a kernel uses a CPU's vectors, and where its values lie meanwhile.
+
+Across the `batch`, each scalar of the one-lane body is a vector of elements, of any length.
+Within the `element`, the lanes of a vector share each value's last axis, so that kernel is laid
+out once for each size of vector, and the C++ compiler's instruction set picks among them.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import prod
+
+from fus_compiler.legality import Path, check_kernel, enforce, fault
+from fus_compiler.mapping.cost import traffic_bytes
+from fus_compiler.mapping.layout import WHOLE, Layout, Spread, replicated
+from fus_compiler.mapping.memory import Allocation, Block, Space, Storage, allocate
+from fus_compiler.mapping.placement import Placement, place
+from fus_compiler.mapping.steps import Body, Compute
+from fus_compiler.mapping.tiles import Tile
+from fus_compiler.mapping.weights import step_weights
+from fus_compiler.simd.packing import lane_axis, packed
+from fus_compiler.simd.tiling import register_tiled
+from fus_ir.diagnostics import Diagnostic
+from fus_ir.plan import KernelPlan, Simd
+from fus_ir.types import Shape
+
+WIDEST_VECTOR_BYTES = 64
+ACCUMULATORS = {WIDEST_VECTOR_BYTES: 16, 32: 12, 16: 12}
+"""By the size of a vector: how many sums fit in the registers beside their operands."""
+
+_MOST_UNROLLED_PRODUCTS = 256
+_MOST_UNROLLED_VECTORS = 32
+_MOST_SPILLED_VECTORS = 2048
+"""Bounds the stack: values beyond this go to the scratch, which is on the heap."""
+_MOST_BATCH_SCRATCH_BYTES = 48 << 10
+"""A first-level cache."""
+_MOST_RAGGED_SCRATCH_BYTES = 1 << 20
+"""A second-level cache."""
+_BYTES_PER_NANOSECOND = 20
+_TERMS_PER_NANOSECOND = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Arrangement:
+    """A kernel's values laid out for vectors of one size, or across the batch for any size."""
+
+    allocation: Allocation
+    """Of one element."""
+    word_bytes: int
+    """A vector has as many lanes as it holds scalars of this size."""
+    vector_bytes: int | None
+
+    @property
+    def storage(self) -> Storage:
+        return self.allocation.storage
+
+    @property
+    def placement(self) -> Placement:
+        return self.storage.placement
+
+    @property
+    def body(self) -> Body:
+        return self.placement.body
+
+    @property
+    def block(self) -> Block:
+        return self.allocation.block
+
+    @property
+    def most_elements(self) -> int:
+        """In the block that a thread works on at a time."""
+        return 1 if self.vector_bytes else WIDEST_VECTOR_BYTES // self.word_bytes
+
+    @property
+    def scratch_bytes(self) -> int:
+        """For one thread, at most."""
+        return self.allocation.shared_bytes * self.most_elements
+
+
+@dataclass(frozen=True, eq=False)
+class SimdMapping:
+    """Every decision about one kernel."""
+
+    body: Body
+    simd: Simd
+
+    @cached_property
+    def arrangements(self) -> tuple[Arrangement, ...]:
+        if self.simd == "batch":
+            return (_across_batch(self.body),)
+        return tuple(_within_element(self.body, size) for size in ACCUMULATORS)
+
+    @property
+    def nanoseconds(self) -> float:
+        """Roughly one core's time for an element. It only decides how many threads to start."""
+        terms = sum(_work(self.body).values())
+        return traffic_bytes(self.body) / _BYTES_PER_NANOSECOND + terms / _TERMS_PER_NANOSECOND
+
+    @property
+    def plan(self) -> KernelPlan:
+        return KernelPlan(calls=tuple(call.id for call in self.body.calls), simd=self.simd)
+
+
+def simd_mapping(body: Body, stated: KernelPlan, path: Path = ()) -> SimdMapping:
+    """Across the batch while a vector of elements fits in the cache, as that wastes no lane."""
+    enforce(_check_no_gpu_fields(stated, path))
+    enforce(check_kernel(KernelPlan(calls=stated.calls), body, path))
+    if stated.simd:
+        return SimdMapping(body, stated.simd)
+    across = SimdMapping(body, "batch")
+    (arrangement,) = across.arrangements
+    fills = _fills_vectors(body, lanes=arrangement.most_elements)
+    most_bytes = _MOST_BATCH_SCRATCH_BYTES if fills else _MOST_RAGGED_SCRATCH_BYTES
+    return across if arrangement.scratch_bytes <= most_bytes else SimdMapping(body, "element")
+
+
+def _check_no_gpu_fields(stated: KernelPlan, path: Path) -> Iterator[Diagnostic]:
+    for field in stated.model_dump(exclude_defaults=True, exclude={"calls", "simd"}):
+        hint = "a kernel for the cpu states only its `calls` and `simd`"
+        yield fault((*path, field), f"the target cpu has no {field}", hint)
+
+
+def _terms(step: Compute) -> int:
+    return prod(step.shape) * (prod(step.inner_shape) if step.reduces else 1)
+
+
+def _work(body: Body) -> dict[Compute, float]:
+    weights = step_weights(body).items()
+    return {step: weight.runs * weight.density * _terms(step) for step, weight in weights}
+
+
+def _word_bytes(body: Body) -> int:
+    """The size of the scalars that most of the work is on."""
+    shares: Counter[int] = Counter()
+    for step, terms in _work(body).items():
+        shares[max(step.args[-1].value.dtype.bytes, 4)] += round(terms)
+    return 8 if shares[8] > shares[4] else 4
+
+
+def _fills_vectors(body: Body, lanes: int) -> bool:
+    """Whether nearly all the work is on whole vectors, if lanes share the last axes.
+
+    A constant mask is the mark of a factorisation, most of which folds away only with one lane.
+    """
+    work = _work(body)
+    whole = sum(
+        terms
+        for step, terms in work.items()
+        if (axis := lane_axis(step.shape)) is not None and step.shape[axis] % lanes == 0
+        if all(arg.data is None or not any(arg.strides) for arg in step.args)
+    )
+    return whole >= 0.98 * sum(work.values())
+
+
+def _across_batch(body: Body) -> Arrangement:
+    layouts = {name: replicated(value.shape) for name, value in body.values.items()}
+    long = [
+        s for s in body.computes if s.kind == "contract" and _terms(s) > _MOST_UNROLLED_PRODUCTS
+    ]
+    placement = _placed(body, 1, layouts, long, min(ACCUMULATORS.values()))
+    uniforms = frozenset(value.id for value in body.imports if value.uniform)
+    return Arrangement(_allocated(placement, direct=uniforms), _word_bytes(body), None)
+
+
+def _within_element(body: Body, vector_bytes: int) -> Arrangement:
+    word_bytes = _word_bytes(body)
+    lanes, body = vector_bytes // word_bytes, packed(body)
+    layouts = {name: _along_last_axis(value.shape, lanes) for name, value in body.values.items()}
+    long = [step for step in body.computes if _terms(step) > _MOST_UNROLLED_VECTORS * lanes]
+    placement = _placed(body, lanes, layouts, long, ACCUMULATORS[vector_bytes])
+    allocation = _allocated(placement, direct=body.imported | body.exported)
+    return Arrangement(allocation, word_bytes, vector_bytes)
+
+
+def _along_last_axis(shape: Shape, lanes: int) -> Layout:
+    spread_axis = lane_axis(shape)
+    return tuple(Spread(lanes - 1) if axis == spread_axis else WHOLE for axis in range(len(shape)))
+
+
+def _placed(
+    body: Body, lanes: int, layouts: dict[str, Layout], long: list[Compute], accumulators: int
+) -> Placement:
+    """The `long` steps become loops over register tiles, from memory to memory."""
+    weights = step_weights(body)
+    in_memory = body.imported | {v.id for step in long for v in step.values if v.size > 1}
+    placement = place(body, weights, lanes, layouts, in_memory)
+    while crowding := placement.crowding(_MOST_SPILLED_VECTORS, spare=()):
+        in_memory |= set(crowding)
+        placement = place(body, weights, lanes, layouts, in_memory)
+    tiled = {step: register_tiled(step, placement.nests[step], accumulators) for step in long}
+    return replace(placement, nests={**placement.nests, **tiled})
+
+
+def _allocated(placement: Placement, direct: frozenset[str]) -> Allocation:
+    """A thread's scratch stands for a block's shared memory. `direct` values stay in place."""
+    body = placement.body
+    stored = [body.values[name] for name in placement.stored]
+    spaces: dict[str, Space] = {v.id: "direct" if v.id in direct else "shared" for v in stored}
+    tiles = {v.id: Tile.dense(v.shape, v.dtype.bytes, body.is_per_block(v)) for v in stored}
+    return allocate(Storage(placement, spaces, tiles), Block(placement.lanes, elements=1), {})
