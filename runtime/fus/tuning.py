@@ -22,7 +22,6 @@ from fus.machine import require_gpu
 from fus.trial import Trial, open_trial
 from fus_compiler.emit.checker import default_sizes
 from fus_compiler.emit.files import generate
-from fus_compiler.mapping.cost import Mapping
 from fus_compiler.planner.plan import Strategy
 from fus_compiler.planner.shortlist import Candidate, shortlist
 from fus_ir.dag import Dag
@@ -85,7 +84,7 @@ def tune(
     first = build(dag, untuned.plan)
     sizes = default_sizes(dag)
     n = n or (None if arrays is None else batch_size(first.ports, arrays))
-    n = n or (sizes.bench_n if target == "cuda" else _EMULATED_N)
+    n = n or (_EMULATED_N if target == "emu" else sizes.bench_n)
     with (
         open_trial(first, min(n, sizes.check_n), arrays) as checking,
         open_trial(first, n, arrays) as timing,
@@ -134,13 +133,13 @@ class _Contest:
     def enter(self, candidate: Candidate, built: Built) -> Attempt:
         if problems := self._checking.check(built).problems:
             return self.disqualify(candidate, "\n".join(problems))
-        attempt = Attempt(candidate.plan, _summary(candidate), (self._timing.time_ms(built),))
+        attempt = Attempt(candidate.plan, candidate.summary, (self._timing.time_ms(built),))
         self._passed[len(self.attempts)] = built
         self.attempts.append(attempt)
         return attempt
 
     def disqualify(self, candidate: Candidate, problem: str) -> Attempt:
-        self.attempts.append(Attempt(candidate.plan, _summary(candidate), problem=problem))
+        self.attempts.append(Attempt(candidate.plan, candidate.summary, problem=problem))
         return self.attempts[-1]
 
     def hold_final(self) -> None:
@@ -222,18 +221,3 @@ def report_lines(tuning: Tuning) -> Iterable[str]:
         if attempt.problem:
             yield f"warning: a plan failed, which is a bug in fus ({attempt.summary}):"
             yield from (f"  {line}" for line in attempt.problem.splitlines())
-
-
-def _summary(candidate: Candidate) -> str:
-    slowest = max(candidate.kernels, key=lambda kernel: (not kernel.body.once, kernel.cycles))
-    count = len(candidate.kernels)
-    return f"{count} kernels, the slowest with " * (count > 1) + _kernel_summary(slowest)
-
-
-def _kernel_summary(kernel: Mapping) -> str:
-    lanes, (threads, elements) = kernel.placement.lanes, kernel.block
-    return (
-        f"{lanes} lane{'s' * (lanes > 1)}, {elements} element{'s' * (elements > 1)} on "
-        f"{threads} threads, {kernel.allocation.shared_bytes} shared bytes, "
-        f"at most {kernel.register_cap} registers"
-    )

@@ -122,3 +122,11 @@ def test_names_and_source_lines_stay_text():
     assert page.attributes.isdisjoint({"src", "onerror"})
     assert f"y = -x; # {markup}" in page.text
     assert "\x1b" not in page.text + as_text(explanation)
+
+
+def test_a_cpu_has_vectors_and_no_gpu_figures():
+    explanation = explain_strategy(parse_source(CHAIN), "unfused", "cpu", "sm_90")
+    for shown in (as_text(explanation), Page(as_html(explanation)).text):
+        assert "a vector holds one scalar of several elements" in shown
+        assert "hands the next kernel 16 B" in shown
+        assert "H100" not in shown and "occupancy" not in shown

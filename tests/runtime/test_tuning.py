@@ -53,6 +53,11 @@ def test_the_shortlist_starts_untuned_and_is_legal_and_diverse():
         assert len({getattr(plan.kernels[0], choice) for plan in plans}) > 1
 
 
+def test_a_cpu_tries_both_uses_of_a_vector(dag):
+    plans = [candidate.plan for candidate in shortlist(dag, "auto", "cpu", "sm_90")]
+    assert [plan.kernels[0].simd for plan in plans] == ["batch", "element"]
+
+
 def test_several_kernels_vary_together():
     _, (untuned, varied) = first_plans("sandwich", "unfused", 2)
     assert len(untuned.kernels) > 1
@@ -80,6 +85,7 @@ def test_it_is_an_error_if_no_plan_passes(dag):
         tuning.choose([tuning.Attempt(make_plan(dag), "", problem="y is wrong")])
 
 
+@pytest.mark.parametrize("target", ["emu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_wrong_and_unbuildable_plans_are_reported_and_never_win(dag, tmp_path, target, monkeypatch):
     (source := tmp_path / "p.fus").write_text("input f32[2] x; y = x + x; output y;")
     other, arch, generate = parse_file(source, {}), fus.default_arch(target), tuning.generate

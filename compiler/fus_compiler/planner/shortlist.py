@@ -9,12 +9,13 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from heapq import merge, nlargest
 from itertools import chain, zip_longest
+from typing import get_args
 
 from fus_compiler.completion import mappings
 from fus_compiler.mapping.cost import Mapping
-from fus_compiler.planner.plan import Planner, Strategy
+from fus_compiler.planner.plan import Planner, Strategy, make_plan
 from fus_ir.dag import Dag
-from fus_ir.plan import KernelPlan, Plan, Target
+from fus_ir.plan import KernelPlan, Plan, Simd, Target
 
 _MOST_PARTITIONS = 4
 _MOST_VARIED_KERNELS = 8
@@ -31,12 +32,28 @@ _LOWER_CAP_EVERY = 3
 @dataclass(frozen=True)
 class Candidate:
     plan: Plan
-    kernels: tuple[Mapping, ...]
+    summary: str
+    """Its main choices, for people."""
 
 
 def shortlist(dag: Dag, strategy: Strategy, target: Target, arch: str) -> Iterator[Candidate]:
-    """Lazy: the first plan costs no more than `make_plan`."""
-    planner = Planner(dag, strategy, target, arch)
+    """Lazy: the wider search starts only when the second plan is asked for."""
+    if target == "cpu":
+        return _for_cpu(make_plan(dag, strategy, target, arch))
+    return _for_gpu(Planner(dag, strategy, target, arch))
+
+
+def _for_cpu(untuned: Plan) -> Iterator[Candidate]:
+    """The one choice is what a vector holds."""
+    chosen = sorted({str(kernel.simd) for kernel in untuned.kernels})
+    yield Candidate(untuned, f"simd {' and '.join(chosen)}")
+    for simd in get_args(Simd):
+        if chosen != [simd]:
+            kernels = tuple(kernel.model_copy(update={"simd": simd}) for kernel in untuned.kernels)
+            yield Candidate(untuned.model_copy(update={"kernels": kernels}), f"simd {simd}")
+
+
+def _for_gpu(planner: Planner) -> Iterator[Candidate]:
     partitions = planner.partitions()[:_MOST_PARTITIONS]
     untuned, *rivals = (
         _variations([planner.mapping(calls) for calls in kernels], planner.batch)
@@ -47,7 +64,16 @@ def shortlist(dag: Dag, strategy: Strategy, target: Target, arch: str) -> Iterat
     for _, kernels in chain([first], merge(untuned, *rivals, key=lambda scored: scored[0])):
         if (plan := planner.plan(kernels)) not in seen:
             seen.append(plan)
-            yield Candidate(plan, tuple(kernels))
+            yield Candidate(plan, _summary(kernels, planner.batch))
+
+
+def _summary(kernels: Sequence[Mapping], batch: int) -> str:
+    slowest = max(kernels, key=lambda kernel: kernel.seconds(batch))
+    return f"{len(kernels)} kernels; the slowest has " * (len(kernels) > 1) + (
+        f"lanes {slowest.placement.lanes}, elements {slowest.block.elements}, "
+        f"threads {slowest.block.threads}, shared bytes {slowest.allocation.shared_bytes}, "
+        f"register cap {slowest.register_cap}"
+    )
 
 
 def _variations(usual: list[Mapping], batch: int) -> Iterator[tuple[float, list[Mapping]]]:

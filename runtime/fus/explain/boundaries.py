@@ -10,7 +10,9 @@ from itertools import pairwise
 from fus.explain.kernels import occupancy, occupancy_limit
 from fus.explain.wording import counted, duration, size
 from fus_compiler.completion import best_mapping
+from fus_compiler.legality import check_kernel
 from fus_compiler.mapping.cost import Mapping, traffic_bytes
+from fus_compiler.mapping.steps import Body
 from fus_compiler.planner.ordering import ordered
 from fus_compiler.planner.partition import _MOST_CALLS_PER_KERNEL
 from fus_compiler.planner.plan import Strategy
@@ -23,51 +25,50 @@ _MOST_JOINS = 16
 
 def endings(dag: Dag, schedule: Schedule, strategy: Strategy | None, batch: int) -> list[str]:
     """One for each kernel. `strategy` is None if the plan was given."""
-    cutter, outputs = Cutter(dag, schedule.graph), output_ids(schedule.graph)
-    pairs = list(pairwise(schedule.kernels))
-    joinable = _worth_joining(pairs)
+    outputs = output_ids(schedule.graph)
+    on_gpu = [kernel for kernel in schedule.kernels if isinstance(kernel, Mapping)]
+    comparisons = dict(_comparisons(Cutter(dag, schedule.graph), on_gpu, batch))
 
-    def sentences(kernel: Mapping, following: Mapping) -> Iterator[str]:
+    def sentences(body: Body, following: Body) -> Iterator[str]:
         if strategy is None:
             yield "The given plan says so."
         elif strategy == "unfused":
             yield "The strategy unfused gives each call a kernel."
-        if kernel.body.once and not following.body.once:
+        if body.once and not following.once:
             yield "It computes once what is the same for every element."
-            if kernel.body.exported & outputs:
+            if body.exported & outputs:
                 yield "A kernel that runs for each element could not give its uniform output."
-        calls = (*kernel.body.calls, *following.body.calls)
-        if kernel in joinable:
-            body = cutter.body(ordered(calls))
-            if body.once or not any(value.uniform for value in body.exports):
-                stated = KernelPlan(calls=tuple(call.id for call in calls))
-                yield _comparison(
-                    kernel, following, best_mapping(body, stated, kernel.device), batch
-                )
-                return
-        if len(calls) > _MOST_CALLS_PER_KERNEL:
-            yield f"With the next it would hold {len(calls):,} calls, too many to compile quickly."
-        if not kernel.body.once:
-            yield f"It hands the next kernel {size(_handed_bytes(kernel, following))} per element."
+        if (calls := len(body.calls) + len(following.calls)) > _MOST_CALLS_PER_KERNEL:
+            yield f"With the next it would hold {calls:,} calls, too many to compile quickly."
+        if body in comparisons:
+            yield comparisons[body]
+        elif not body.once:
+            yield f"It hands the next kernel {size(_handed_bytes(body, following))} per element."
 
+    pairs = pairwise(kernel.body for kernel in schedule.kernels)
     return [*(" ".join(sentences(*pair)) for pair in pairs), "It holds all that is left."]
 
 
-def _handed_bytes(kernel: Mapping, following: Mapping) -> int:
-    handed = (value for value in following.body.imports if value.id in kernel.body.exported)
+def _handed_bytes(body: Body, following: Body) -> int:
+    handed = (value for value in following.imports if value.id in body.exported)
     return sum(value.bytes for value in handed if not value.uniform)
 
 
-def _worth_joining(pairs: Sequence[tuple[Mapping, Mapping]]) -> set[Mapping]:
-    """The first kernels of the pairs to try, whose calls together would fill two long kernels."""
-    chosen: set[Mapping] = set()
+def _comparisons(
+    cutter: Cutter, kernels: Sequence[Mapping], batch: int
+) -> Iterator[tuple[Body, str]]:
+    """Stops when the calls that it has mapped would fill two long kernels."""
     calls_left = 2 * _MOST_CALLS_PER_KERNEL
-    for kernel, following in sorted(pairs, key=lambda pair: -_handed_bytes(*pair)):
-        calls = len(kernel.body.calls) + len(following.body.calls)
-        if calls <= min(calls_left, _MOST_CALLS_PER_KERNEL) and len(chosen) < _MOST_JOINS:
-            chosen.add(kernel)
-            calls_left -= calls
-    return chosen
+    pairs = sorted(pairwise(kernels), key=lambda pair: -_handed_bytes(pair[0].body, pair[1].body))
+    for kernel, following in pairs[:_MOST_JOINS]:
+        calls = (*kernel.body.calls, *following.body.calls)
+        if len(calls) > min(calls_left, _MOST_CALLS_PER_KERNEL):
+            continue
+        body, stated = cutter.body(ordered(calls)), KernelPlan(calls=tuple(c.id for c in calls))
+        if not any(check_kernel(stated, body, ())):
+            calls_left -= len(calls)
+            joined = best_mapping(body, stated, kernel.device)
+            yield kernel.body, _comparison(kernel, following, joined, batch)
 
 
 def _comparison(kernel: Mapping, following: Mapping, joined: Mapping, batch: int) -> str:

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 from fus.explain.boundaries import endings
-from fus.explain.kernels import Line, facts, source_lines, tightest_bound
-from fus.explain.wording import counted, duration, printable
+from fus.explain.kernels import Line, facts, source_lines
+from fus.explain.wording import counted, printable
 from fus_compiler.mapping.cost import Mapping, usual_batch
 from fus_compiler.mapping.device import Device
-from fus_compiler.planner.plan import Planner, Strategy
-from fus_compiler.schedule import Schedule, assign_buffers, buffer_lives, make_schedule
+from fus_compiler.planner.plan import Strategy, make_plan
+from fus_compiler.schedule import Schedule, make_schedule
+from fus_compiler.simd.mapping import SimdMapping
 from fus_ir.dag import Dag
 from fus_ir.plan import Plan, Target
 
@@ -19,8 +20,9 @@ MOST_KERNELS_SHOWN = 48
 class Kernel:
     number: int
     """Its place in the plan's `kernels`."""
-    mapping: Mapping
+    mapping: Mapping | SimdMapping
     seconds: float
+    """On a CPU, a rough guess for one core."""
     lines: list[Line]
     facts: dict[str, str]
     ending: str
@@ -42,8 +44,10 @@ class Explanation:
         return printable(self.dag.name)
 
     @property
-    def device(self) -> Device:
-        return self.schedule.kernels[0].device
+    def device(self) -> Device | None:
+        """None for a CPU, of which there is no model."""
+        first = self.schedule.kernels[0]
+        return first.device if isinstance(first, Mapping) else None
 
     @property
     def seconds(self) -> float:
@@ -53,10 +57,15 @@ class Explanation:
     def setting(self) -> str:
         calls, kernels = len(self.schedule.graph.calls), len(self.kernels)
         planned = f"strategy {self.strategy}" if self.strategy else "the given plan"
+        where = f"{self.arch} ({self.device.card})" if self.device else "a CPU"
         return (
-            f"{counted(calls, 'call')} in {counted(kernels, 'kernel')}, by {planned}, "
-            f"for {self.arch} ({self.device.card})"
+            f"{counted(calls, 'call')} in {counted(kernels, 'kernel')}, by {planned}, for {where}"
         )
+
+    @property
+    def prediction(self) -> str:
+        """What `seconds` is."""
+        return f"{'predicted' if self.device else 'guessed, on one core,'} for N = {self.batch:,}"
 
     @property
     def shown(self) -> list[Kernel]:
@@ -75,20 +84,27 @@ def explain_plan(dag: Dag, plan: Plan) -> Explanation:
 
 
 def explain_strategy(dag: Dag, strategy: Strategy, target: Target, arch: str) -> Explanation:
-    planner = Planner(dag, strategy, target, arch)
-    kernels = tuple(map(planner.mapping, planner.partitions()[0]))
-    lives = buffer_lives(planner.graph, [kernel.body for kernel in kernels])
-    schedule = Schedule(planner.graph, kernels, assign_buffers(planner.graph, lives, {}))
-    return _explain(dag, schedule, arch, strategy)
+    """Goes through the plan, as a build does, so that it describes the very same kernels."""
+    return _explain(dag, make_schedule(dag, make_plan(dag, strategy, target, arch)), arch, strategy)
 
 
 def _explain(dag: Dag, schedule: Schedule, arch: str, strategy: Strategy | None) -> Explanation:
-    batch, kernels = usual_batch(schedule.graph), []
-    has_several_files = len({call.at.file for call in schedule.graph.calls}) > 1
+    batch = usual_batch(schedule.graph)
+    with_files = len({call.at.file for call in schedule.graph.calls}) > 1
     reasons = endings(dag, schedule, strategy, batch)
-    for number, (mapping, ending) in enumerate(zip(schedule.kernels, reasons, strict=True)):
-        seconds = mapping.seconds(batch)
-        time = {"predicted": f"{duration(seconds)}, bound by {tightest_bound(mapping)}"}
-        lines = source_lines(mapping.body, dag, has_several_files)
-        kernels.append(Kernel(number, mapping, seconds, lines, facts(mapping) | time, ending))
-    return Explanation(dag, schedule, arch, strategy, batch, tuple(kernels))
+    kernels = tuple(
+        Kernel(
+            number=number,
+            mapping=mapping,
+            seconds=(
+                mapping.seconds(batch)
+                if isinstance(mapping, Mapping)
+                else mapping.nanoseconds * 1e-9 * (1 if mapping.body.once else batch)
+            ),
+            lines=source_lines(mapping.body, dag, with_files),
+            facts=facts(mapping, batch),
+            ending=reasons[number],
+        )
+        for number, mapping in enumerate(schedule.kernels)
+    )
+    return Explanation(dag, schedule, arch, strategy, batch, kernels)

@@ -3,9 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from fus.explain.wording import clipped, counted, printable, size
+from fus.explain.wording import clipped, counted, duration, printable, size
 from fus_compiler.mapping.cost import Mapping, traffic_bytes
 from fus_compiler.mapping.steps import Body
+from fus_compiler.simd.mapping import SimdMapping
 from fus_ir.dag import Dag
 
 
@@ -57,31 +58,43 @@ def occupancy_limit(kernel: Mapping) -> str:
     return " and ".join(name for name, is_binding in limits.items() if is_binding)
 
 
-def facts(kernel: Mapping) -> dict[str, str]:
-    body, (threads, elements), wanted = kernel.body, kernel.block, kernel.placement.registers
+def facts(kernel: Mapping | SimdMapping, batch: int) -> dict[str, str]:
+    body = kernel.body
     read_bytes = sum(value.bytes for value in body.imports if not value.uniform)
     written_bytes = traffic_bytes(body) - read_bytes
+    work = f"{read_bytes:,} B read, {written_bytes:,} B written, {flops(body):,} flops"
+    own = _gpu_facts(kernel, batch) if isinstance(kernel, Mapping) else _cpu_facts(kernel)
+    return own if body.once else {"per element": work} | own
+
+
+def _gpu_facts(kernel: Mapping, batch: int) -> dict[str, str]:
+    (threads, elements), wanted = kernel.block, kernel.placement.registers
+    time = duration(kernel.seconds(batch))
     memory = f"{size(kernel.allocation.shared_bytes)} per block"
     if scratch_bytes := kernel.allocation.scratch_bytes:
         memory += f", and {size(scratch_bytes)} that did not fit, in global memory"
-    per_element = {
-        "per element": f"{read_bytes:,} B read, {written_bytes:,} B written, {flops(body):,} flops",
-        "mapping": f"{counted(kernel.placement.lanes, 'lane')} per element, "
-        f"{counted(elements, 'element')} on {threads} threads per block",
-    }
     on_chip = {
         "registers": f"about {wanted} per thread (an estimate), capped at {kernel.register_cap}"
         + ", so some may spill" * (wanted > kernel.register_cap),
         "shared memory": memory,
     }
-    if body.once:
-        return {"mapping": f"one block of {threads} threads, run once"} | on_chip
-    resident = (
-        f"{occupancy(kernel):.0%}, {counted(kernel.resident_blocks, 'block')} per multiprocessor, "
-        f"limited by {occupancy_limit(kernel)}"
-    )
-    return per_element | on_chip | {"occupancy": resident}
+    if kernel.body.once:
+        block = f"one block of {threads} threads, run once"
+        return {"mapping": block, **on_chip, "predicted": f"{time}, with its launch"}
+    return {
+        "mapping": f"{counted(kernel.placement.lanes, 'lane')} per element, "
+        f"{counted(elements, 'element')} on {threads} threads per block",
+        **on_chip,
+        "occupancy": f"{occupancy(kernel):.0%}, {counted(kernel.resident_blocks, 'block')} per "
+        f"multiprocessor, limited by {occupancy_limit(kernel)}",
+        "predicted": f"{time}, bound by {kernel.bounds.tightest}",
+    }
 
 
-def tightest_bound(kernel: Mapping) -> str:
-    return "its launch and its one block" if kernel.body.once else kernel.bounds.tightest
+def _cpu_facts(kernel: SimdMapping) -> dict[str, str]:
+    held = {"batch": "one scalar of several elements", "element": "several scalars of one element"}
+    scratch_bytes = max(arrangement.scratch_bytes for arrangement in kernel.arrangements)
+    return {
+        "mapping": "run once" if kernel.body.once else f"a vector holds {held[kernel.simd]}",
+        "scratch": f"at most {size(scratch_bytes)} per thread",
+    }

@@ -109,7 +109,9 @@ svg .frame, svg .rule { fill: none; stroke: var(--rule); }
 % endif
   </div>
   <div>
+% if roofline:
     <section><h2>Roofline</h2><p>${roofline.description}</p>${svg(roofline)}</section>
+% endif
     <section>
       <h2>Predicted time</h2>
       <div class="times">
@@ -120,6 +122,7 @@ svg .frame, svg .rule { fill: none; stroke: var(--rule); }
 % endfor
       </div>
     </section>
+% if bounds:
     <section>
       <h2>What bounds kernel ${slowest.number}</h2>
       <p>The share of its time that each resource would take alone.</p>
@@ -129,6 +132,7 @@ svg .frame, svg .rule { fill: none; stroke: var(--rule); }
 % endfor
       </div>
     </section>
+% endif
   </div>
 </div>
 
@@ -148,11 +152,13 @@ svg .frame, svg .rule { fill: none; stroke: var(--rule); }
       <dt>ends here</dt><dd>${kernel.ending}</dd>
     </dl>
   </div>
+  % if memory:
   <div>
     ${svg(memory)}
     <p class="key"><span><i class="tile read"></i>read</span> <span><i class="tile uniform"></i>uniform</span>
       <span><i class="tile own"></i>intermediate</span> <span><i class="tile written"></i>written</span></p>
   </div>
+  % endif
 </section>
 % endfor
 % if explanation.omission:

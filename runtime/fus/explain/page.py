@@ -7,13 +7,13 @@ from pathlib import Path
 
 from mako.template import Template
 
-from fus.explain.drawing import colour
+from fus.explain.drawing import Figure, colour
 from fus.explain.explanation import Explanation, Kernel
 from fus.explain.graph_figure import graph_figure
 from fus.explain.memory_figures import buffers_figure, chip_figure
 from fus.explain.roofline import roofline_figure
 from fus.explain.wording import counted, duration, size
-from fus_compiler.mapping.cost import traffic_bytes
+from fus_compiler.mapping.cost import Mapping, traffic_bytes
 
 _TEMPLATE = Path(__file__).with_name("page.html.mako")
 
@@ -22,7 +22,7 @@ def as_html(explanation: Explanation) -> str:
     schedule = explanation.schedule
     moved_bytes = sum(traffic_bytes(kernel.body) for kernel in schedule.kernels)
     headlines = {
-        f"predicted for N = {explanation.batch:,}": duration(explanation.seconds),
+        explanation.prediction: duration(explanation.seconds),
         "to launch": counted(len(schedule.kernels), "kernel"),
         "of traffic per element": size(moved_bytes),
         "between kernels": counted(len(set(schedule.buffers.values())), "buffer"),
@@ -33,9 +33,9 @@ def as_html(explanation: Explanation) -> str:
         explanation=explanation,
         headlines=headlines,
         graph=graph_figure(schedule),
-        roofline=roofline_figure(explanation),
+        roofline=explanation.device and roofline_figure(explanation, explanation.device),
         buffers=buffers_figure(schedule),
-        kernels=[(k, chip_figure(k.mapping, k.number)) for k in explanation.shown],
+        kernels=[(kernel, _memory_map(kernel)) for kernel in explanation.shown],
         slowest=slowest,
         bounds=_bound_shares(slowest),
         colour=colour,
@@ -44,6 +44,14 @@ def as_html(explanation: Explanation) -> str:
     return str(page)
 
 
+def _memory_map(kernel: Kernel) -> Figure | None:
+    return (
+        chip_figure(kernel.mapping, kernel.number) if isinstance(kernel.mapping, Mapping) else None
+    )
+
+
 def _bound_shares(kernel: Kernel) -> dict[str, float]:
+    if not isinstance(kernel.mapping, Mapping) or kernel.mapping.body.once:
+        return {}
     bounds = kernel.mapping.bounds
     return {name.replace("_", " "): cycles / bounds.cycles for name, cycles in vars(bounds).items()}

@@ -6,6 +6,7 @@ from fus.explain.drawing import Figure, Scale, colour
 from fus.explain.explanation import Explanation
 from fus.explain.kernels import flops
 from fus_compiler.mapping.cost import traffic_bytes
+from fus_compiler.mapping.device import Device
 from fus_ir.types import DType
 
 _WIDTH, _HEIGHT = 560, 340
@@ -13,9 +14,9 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 62, 544, 24, 298
 _LABEL_SPACING = 14
 
 
-def roofline_figure(explanation: Explanation) -> Figure:
+def roofline_figure(explanation: Explanation, device: Device) -> Figure:
     """Both axes are logarithmic, so a kernel with no arithmetic or no traffic has no point."""
-    device, bandwidth = explanation.device, explanation.device.copy_gb_per_s
+    bandwidth = device.copy_gb_per_s
     lanes = {"f32": device.f32_lanes_per_sm}
     if any(value.dtype is DType.F64 for value in explanation.schedule.graph.values().values()):
         lanes["f64"] = device.f64_lanes_per_sm

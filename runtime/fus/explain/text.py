@@ -14,7 +14,7 @@ _MOST_SOURCE_CHARACTERS = 60
 def as_text(explanation: Explanation) -> str:
     heading = (
         f"{explanation.name}: {explanation.setting}\n"
-        f"predicted time for N = {explanation.batch:,}: {duration(explanation.seconds)}"
+        f"{duration(explanation.seconds)} {explanation.prediction}"
     )
     kernels = ("\n".join(_kernel(kernel)) for kernel in explanation.shown)
     return "\n\n".join(filter(None, [heading, *kernels, explanation.omission]))
