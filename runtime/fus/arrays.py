@@ -2,13 +2,15 @@
 
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fus.conversion import converts, rounded
+from fus.slots import Slot, batch_of_arrays, refusal
 from fus_compiler.emit.interface import Port
 from fus_compiler.library.primitives import Array
 from fus_ir.diagnostics import Diagnostic, Error
@@ -16,7 +18,10 @@ from fus_ir.files import replacing
 
 Arrays = Mapping[str, Array]
 
-KINDS_THAT_CONVERT_TO = {"b": "b", "i": "iu", "f": "iuf"}
+
+def slot_of(port: Port) -> Slot:
+    value = port.value
+    return Slot(port.name, value.dtype.numpy_name, value.shape, value.uniform, port.description)
 
 
 def read_npz(path: Path) -> dict[str, Array]:
@@ -55,55 +60,37 @@ def converted(
     """Converts within a kind, and integers to floats. Also returns a note on each conversion."""
     arrays = {name: np.asarray(array) for name, array in given.items()}
     notes = []
-    for port in ports:
-        if port.is_output or port.name not in arrays:
-            continue
-        array, dtype = arrays[port.name], np.dtype(port.value.dtype.numpy_name)
-        if array.dtype.name == dtype.name:
-            continue
-        if array.dtype.kind in KINDS_THAT_CONVERT_TO[dtype.kind]:
-            with np.errstate(over="ignore"):
-                result = arrays[port.name] = array.astype(dtype)
-            lost = result != array if dtype.kind == "i" else np.isinf(result) & np.isfinite(array)
-            if lost.any():
-                message = (
-                    f"{port.name} holds {array[lost][0]}, which does not fit {port.value.dtype}"
-                )
-                raise Error(Diagnostic(message))
-            notes.append(f"converted {port.name} from {array.dtype.name} to {dtype.name}")
+    for slot in (slot_of(port) for port in ports if not port.is_output and port.name in arrays):
+        if note := conversion_note(slot, arrays[slot.name]):
+            arrays[slot.name] = rounded(arrays[slot.name], slot)
+            notes.append(note)
     return arrays, notes
+
+
+def conversion_note(slot: Slot, array: Array) -> str | None:
+    """None if the array has the slot's type, or cannot be given it."""
+    if array.dtype.name == slot.dtype or not converts(array, slot):
+        return None
+    return f"converted {slot.name} from {array.dtype.name} to {slot.dtype}"
 
 
 def batch_size(ports: Sequence[Port], arrays: Arrays) -> int | None:
     """Checks each argument's type and shape, and returns N; None if the program has no input."""
-    arguments = [port for port in ports if not port.is_output]
-    unused = sorted(set(arrays) - {port.name for port in arguments})
-    if faults := [fault for port in arguments for fault in _faults(port, arrays, unused)]:
-        raise Error(*faults)
-    sizes = {port.name: len(arrays[port.name]) for port in arguments if not port.value.uniform}
-    if len(set(sizes.values())) > 1:
-        each = ", ".join(f"{name} has {size}" for name, size in sizes.items())
-        raise Error(Diagnostic(f"the inputs differ in their number of elements: {each}"))
-    return next(iter(sizes.values()), None)
+    slots = [slot_of(port) for port in ports if not port.is_output]
+    batch = batch_of_arrays(slots, in_order(slots, arrays))
+    if len(batch) > 1:
+        raise refusal(f"the inputs have the batch axes {list(batch)}, and this takes only one")
+    return batch[0] if batch else None
 
 
-def _faults(port: Port, arrays: Arrays, unused: list[str]) -> Iterator[Diagnostic]:
-    if port.name not in arrays:
-        nearest = get_close_matches(port.name, unused, n=1) or unused
-        hint = f"the program does not use {', '.join(nearest)}" if nearest else None
-        yield Diagnostic(f"there is no array {port.name}, of type {port.description}", hint=hint)
-        return
-    array, value = arrays[port.name], port.value
-    if array.dtype.name != value.dtype.numpy_name:
-        yield Diagnostic(f"{port.name} must be {port.description}, but holds {array.dtype.name}")
-    elif array.shape != port.shape(len(array) if array.ndim else 0):
-        hint = None
-        if value.uniform and array.shape[1:] == value.shape:
-            hint = "a uniform is given once for the whole batch, with no N axis"
-        elif array.shape == value.shape:
-            hint = "an input has a leading axis, with an entry for each element"
-        message = f"{port.name} must be {port.description}, but has the shape {list(array.shape)}"
-        yield Diagnostic(message, hint=hint)
+def in_order(slots: Sequence[Slot], arrays: Arrays) -> list[Array]:
+    unused = sorted(set(arrays) - {slot.name for slot in slots})
+    for slot in slots:
+        if slot.name not in arrays:
+            nearest = get_close_matches(slot.name, unused, n=1) or unused
+            hint = f"the program does not use {', '.join(nearest)}" if nearest else None
+            raise refusal(f"there is no array {slot.name}, of type {slot.description}", hint)
+    return [arrays[slot.name] for slot in slots]
 
 
 def for_ports(ports: Sequence[Port], arguments: Arrays, n: int) -> list[Array]:

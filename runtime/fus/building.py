@@ -34,14 +34,15 @@ class Built:
 
 def build(dag: Dag, plan: Plan, target: Target | None = None, optimize: bool = True) -> Built:
     """`target` overrides the plan's. Without `optimize`, emu builds sooner and runs slower."""
+    plan = plan.model_copy(update={"target": target or plan.target})
     program = lower(dag, plan)
     files = program_files(dag, program)
-    return build_files(dag, program.symbol, files, target or plan.target, optimize)
+    return build_files(dag, program.symbol, files, plan.target, optimize)
 
 
 def build_files(
     dag: Dag, symbol: str, files: dict[str, str], target: Target, optimize: bool = True
 ) -> Built:
     """Builds generated files, which the caller may have edited."""
-    library = Library(build_program(files, target, optimize), symbol, dag.lines)
+    library = Library(build_program(files, target, optimize), symbol, len(ports(dag)), dag.lines)
     return Built(dag, symbol, target, files, library)

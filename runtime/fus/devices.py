@@ -1,8 +1,10 @@
-"""What a trial needs of a device, and the emulator's device, whose memory is the host's."""
+"""What a trial needs of a device, and the device of `cpu` and `emu`, whose memory is the host's."""
 
 import ctypes
+import os
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
 import numpy as np
@@ -10,6 +12,7 @@ import numpy as np
 from fus_compiler.library.primitives import Array
 
 ALIGNMENT_BYTES = 256
+LEAST_SHARE_BYTES = 1 << 20
 
 
 class Device(Protocol):
@@ -31,10 +34,12 @@ class Device(Protocol):
 
 
 class HostDevice:
-    name = "emu"
     stream = 0
 
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._cores = len(os.sched_getaffinity(0))
+        self._copiers = ThreadPoolExecutor(self._cores)
         self._allocations: list[Array] = []
 
     def allocate(self, size_bytes: int) -> int:
@@ -45,7 +50,14 @@ class HostDevice:
         ctypes.memset(address, byte, size_bytes)
 
     def copy(self, to: int, source: int, size_bytes: int) -> None:
-        ctypes.memmove(to, source, size_bytes)
+        """On all cores, as the programs that it is compared with."""
+        share_bytes = max(LEAST_SHARE_BYTES, -(-size_bytes // self._cores))
+
+        def copy_share(at: int) -> None:
+            ctypes.memmove(to + at, source + at, min(share_bytes, size_bytes - at))
+
+        starts = range(0, size_bytes, share_bytes)
+        list((self._copiers.map if len(starts) > 1 else map)(copy_share, starts))
 
     def upload(self, to: int, source: Array) -> None:
         self.copy(to, source.ctypes.data, source.nbytes)

@@ -7,7 +7,6 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from fus_compiler.mapping.device import ARCHITECTURES
 from fus_ir.diagnostics import Diagnostic, Error
 from fus_ir.plan import Plan, Target
 
@@ -29,22 +28,35 @@ def default_target() -> Target:
     return "cuda" if gpu_capability() else "emu"
 
 
+def target_for_plan(plan: Plan) -> Target:
+    """`cuda` is what a plan says when it says nothing, and emu runs the very same kernels."""
+    return "emu" if plan.target == "cuda" and not gpu_capability() else plan.target
+
+
 def default_arch(target: Target = "cuda") -> str:
     """The newest built-in architecture whose code the GPU runs; with no GPU, a plan's default."""
+    from fus_compiler.mapping.device import ARCHITECTURES  # Late: a cached program needs none.
+
     capability = gpu_capability() if target == "cuda" else None
     if capability is None:
         return str(Plan.model_fields["arch"].default)
     known = sorted(int(arch.removeprefix("sm_")) for arch in ARCHITECTURES)
     if capability < known[0]:
         message = f"this GPU is sm_{capability}, and fus needs sm_{known[0]} or later"
-        raise Error(Diagnostic(message, hint="use --target emu"))
+        raise Error(Diagnostic(message, hint="use the target cpu"))
     return f"sm_{max(number for number in known if number <= capability)}"
 
 
 def require_gpu() -> None:
     if gpu_capability() is None:
         message = "the target cuda needs an NVIDIA GPU, and nvidia-smi shows none"
-        raise Error(Diagnostic(message, hint="--target emu runs the same kernels on the CPU"))
+        hint = "install NVIDIA's driver, or use the target cpu; emu runs CUDA kernels on the CPU"
+        raise Error(Diagnostic(message, hint=hint))
+
+
+def install_hint(extra: str) -> str:
+    """By path, since the package is on no index."""
+    return f"in a checkout of fus, run: pip install '.[{extra}]'"
 
 
 def find_nvcc() -> Path | None:

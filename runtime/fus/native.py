@@ -1,16 +1,39 @@
-"""The two generated libraries as Python objects. Nothing else in fus touches ctypes' calls."""
+"""The two generated libraries as Python objects."""
 
 import ctypes
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from ctypes import byref, c_char, c_char_p, c_double, c_int, c_longlong, c_size_t, c_void_p
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fus_compiler.library.primitives import Array
+from fus.conversion import Array
 from fus_ir.diagnostics import Diagnostic, Error, Position
 
 STATUS_BYTES = 8
 ELEMENT_FAILED = -1
+
+HINTS_BY_CUDA_ERROR = {
+    3: "a forked child cannot use CUDA if its parent has; start processes with spawn",
+    35: "install an NVIDIA driver that is at least as new as nvcc",
+    100: "nvidia-smi shows whether the driver sees a GPU",
+}
+
+
+class ElementError(Error):
+    """An element failed at run time. The message ends with its number."""
+
+    @property
+    def element(self) -> int:
+        """Counted in row-major order over all batch axes."""
+        return int(self.diagnostics[0].message.rpartition(" ")[2])
+
+    def renumbered(self, element: int) -> "ElementError":
+        [fault] = self.diagnostics
+        return ElementError(replace(fault, message=f"{fault.message.rpartition(' ')[0]} {element}"))
+
+
+def run_failure(code: int, reason: str) -> Error:
+    return Error(Diagnostic(f"the run failed: {reason}", hint=HINTS_BY_CUDA_ERROR.get(code)))
 
 
 @dataclass(frozen=True)
@@ -44,10 +67,14 @@ class _Verdict(ctypes.Structure):
 class Library:
     """The functions of a program's C header. `pointers` holds one address for each port."""
 
-    def __init__(self, path: Path, symbol: str, lines: dict[str, dict[int, str]]) -> None:
+    def __init__(
+        self, path: Path, symbol: str, port_count: int, lines: dict[str, dict[int, str]]
+    ) -> None:
         self._dll = ctypes.CDLL(str(path))
         self._lines = lines
         self._launch = self._dll[f"{symbol}_launch"]
+        self._launch.argtypes = (c_longlong, *[c_void_p] * (port_count + 3))
+        self.launch_address = ctypes.cast(self._launch, c_void_p).value or 0
         self._run = self._dll[f"{symbol}_run"]
         self._describe_kernel = self._dll[f"{symbol}_describe_kernel"]
         self._status_message = self._dll[f"{symbol}_status_message"]
@@ -63,12 +90,11 @@ class Library:
     def workspace_bytes(self, n: int) -> int:
         return int(self._workspace_bytes(c_longlong(n)))
 
-    def launcher(
+    def launch(
         self, n: int, pointers: Sequence[int], workspace: int, status: int, stream: int
-    ) -> Callable[[], None]:
-        """A function that queues the program. Its arguments are converted once, here."""
-        arguments = (c_longlong(n), *map(c_void_p, (*pointers, workspace, status, stream)))
-        return lambda: self._require_success(self._launch(*arguments))
+    ) -> None:
+        if code := self._launch(n, *pointers, workspace, status, stream):
+            self._require_success(code)
 
     def run(self, n: int, arrays: Sequence[Array]) -> None:
         status = ctypes.c_ulonglong()
@@ -87,7 +113,7 @@ class Library:
         site, _, message = text.value.decode(errors="replace").rpartition(": error: ")
         file, line, column = site.rsplit(":", 2)
         where = Position(file=file, line=int(line), column=int(column))
-        raise Error(Diagnostic(message, where, self._lines.get(file, {}).get(where.line)))
+        raise ElementError(Diagnostic(message, where, self._lines.get(file, {}).get(where.line)))
 
     def kernels(self) -> tuple[KernelInfo, ...]:
         infos = [_KernelInfo() for _ in range(self.kernel_count)]
@@ -100,7 +126,7 @@ class Library:
 
     def _require_success(self, code: int) -> None:
         if code != 0:
-            raise Error(Diagnostic(f"the run failed: {self._error_message(code).decode()}"))
+            raise run_failure(code, self._error_message(code).decode())
 
 
 class Reference:

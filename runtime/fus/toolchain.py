@@ -1,4 +1,7 @@
-"""Builds one file of a generated folder, by that folder's own Makefile and through the cache."""
+"""Builds native code through the cache: a generated folder by its own Makefile, and `support/`.
+
+A build's key holds its sources, its flags, and all that tells one compiler or CPU from another.
+"""
 
 import os
 import platform
@@ -11,14 +14,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fus.cache import cached
-from fus.machine import find_nvcc
-from fus_compiler.emit.files import support_files
+from fus.machine import find_nvcc, gpu_capability, install_hint
 from fus_ir.diagnostics import Diagnostic, Error
 from fus_ir.plan import Target
 
+SUPPORT = Path(__file__).parent / "support"
+
 # An outer make's options and variables must not reach ours.
 MAKE_ENVIRONMENT = ("MAKEFLAGS", "MFLAGS", "GNUMAKEFLAGS", "MAKEFILES", "SANITIZE", "SANITIZERS")
-NVCC_ENVIRONMENT = ("NVCCFLAGS", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN")
+COMPILER_ENVIRONMENT = (
+    *("NVCCFLAGS", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN"),
+    *("CXXFLAGS", "CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"),
+)
 
 Files = Mapping[str, str]
 
@@ -26,28 +33,53 @@ Files = Mapping[str, str]
 def build_program(files: Files, target: Target, optimize: bool) -> Path:
     """A shared library with the functions of the program's header."""
     sources = {name: text for name, text in files.items() if name != "check.cpp"}
-    if target == "cuda":
-        return _make("program.so", sources, _nvcc_variables())
-    variables = _cxx_variables(optimize)
-    return _make("program.so", sources, variables, "fus_emu.o")
+    match target:
+        case "cuda":
+            return _make("program.so", sources, _nvcc_variables())
+        case "cpu":
+            flags = os.environ.get("CPUFLAGS") or "-march=native"
+            return _make("program.so", sources, _cxx_variables(TARGET="cpu", CPUFLAGS=flags))
+        case "emu":
+            return _make("program.so", sources, _emu_variables(optimize), "fus_emu.o")
 
 
 def build_reference(files: Files) -> Path:
     """A shared library with draw, reference and compare. All plans of a DAG share it."""
-    plan_free = {n: text for n, text in files.items() if n != "host.cpp" and not n.endswith(".cu")}
-    return _make("reference.so", plan_free, _cxx_variables(True), "fus_check.o", "fus_draw.o")
+    planned = {"host.cpp", "kernels.cpp", *(name for name in files if name.endswith(".cu"))}
+    plan_free = {name: text for name, text in files.items() if name not in planned}
+    return _make("reference.so", plan_free, _emu_variables(True), "fus_check.o", "fus_draw.o")
 
 
-def _cxx_variables(optimize: bool) -> dict[str, str]:
-    compiler = os.environ.get("CXX") or "g++"
-    flags = "-O1" if optimize else "-O0"
-    return {"TARGET": "emu", "CXX": compiler, "CXXFLAGS": flags, "LDFLAGS": ""}
+def build_gpu_support() -> Path:
+    variables = _nvcc_variables() | {"ARCH": f"sm_{gpu_capability()}"}
+    return _make("gpu.so", _support_sources("gpu.cu"), variables)
+
+
+def build_xla_support(headers: Path, version: str, port_count: int) -> Path:
+    """`version` is that of the headers, which an upgrade replaces in their folder."""
+    flags = shlex.join(
+        [f"-I{headers}", f"-DJAXLIB_VERSION={version}", f"-DPORT_COUNT={port_count}"]
+    )
+    return _make("xla.so", _support_sources("xla.cpp"), _cxx_variables(CXXFLAGS=flags))
+
+
+def _support_sources(name: str) -> Files:
+    paths = {"Makefile": SUPPORT / "support.mk", name: SUPPORT / name}
+    return {its_name: path.read_text("utf-8") for its_name, path in paths.items()}
+
+
+def _cxx_variables(**more: str) -> dict[str, str]:
+    return {"CXX": os.environ.get("CXX") or "g++", "LDFLAGS": ""} | more
+
+
+def _emu_variables(optimize: bool) -> dict[str, str]:
+    return _cxx_variables(TARGET="emu", CXXFLAGS="-O1" if optimize else "-O0")
 
 
 def _nvcc_variables() -> dict[str, str]:
     nvcc = find_nvcc()
     if nvcc is None:
-        hint = "put it on PATH, set CUDA_HOME, or run: pip install 'fus-compiler[nvcc]'"
+        hint = f"put it on PATH, set CUDA_HOME, or {install_hint('nvcc')}"
         raise Error(Diagnostic("the target cuda needs nvcc, which was not found", hint=hint))
     # The wheels keep the runtime in lib, where nvcc does not look.
     library_flag = shlex.quote(f"-L{nvcc.parent.parent / 'lib'}")
@@ -55,27 +87,51 @@ def _nvcc_variables() -> dict[str, str]:
 
 
 def _make(goal: str, files: Files, variables: dict[str, str], *support_objects: str) -> Path:
-    compilers = (variables["NVCC"], "g++") if "NVCC" in variables else (variables["CXX"],)
-    machine = [
-        platform.machine(),
-        platform.libc_ver(),
-        [_version(compiler) for compiler in compilers],
-        [os.environ.get(name) for name in NVCC_ENVIRONMENT],
-    ]
+    tools = _tools(variables)
 
     def support(name: str) -> Path:
         """Its rule fixes how it is optimised, so every program shares it."""
-        recipe = [name, support_files(), machine]
-        return cached(recipe, ".o", lambda: _run_make(name, files, variables, {}))
+        recipe = [name, {n: text for n, text in files.items() if n.startswith("fus_")}, tools]
+        return cached(recipe, ".o", lambda: _run_make(name, files, variables, {})).path
 
     def product() -> bytes:
         return _run_make(goal, files, variables, {name: support(name) for name in support_objects})
 
-    return cached([goal, files, variables, machine], ".so", product)
+    return cached([goal, files, variables, tools], ".so", product).path
+
+
+def _tools(variables: Files) -> list[object]:
+    """What the variables' text does not tell."""
+    commands = [f"{variables.get('CXX', 'g++')} --version"]
+    if "NVCC" in variables:
+        commands.append(f"{variables['NVCC']} --version")
+    if "CPUFLAGS" in variables:  # The predefined macros say what `native` means here.
+        commands.append(f"{variables['CXX']} {variables['CPUFLAGS']} -dM -E -x c++ {os.devnull}")
+    environment = [os.environ.get(name) for name in COMPILER_ENVIRONMENT]
+    return [platform.machine(), platform.libc_ver(), environment, *map(_answer, commands)]
+
+
+def _answer(command: str) -> tuple[str, int]:
+    """A tool's output and size; a wrapper script can change though the version stays."""
+    words = tuple(shlex.split(command))
+    path = shutil.which(words[0])
+    if path is None:
+        hint = "fus needs make and a C++17 compiler; on Debian, run: apt install make g++"
+        raise Error(Diagnostic(f"cannot run {words[0]}", hint=hint))
+    status = os.stat(path)
+    return _output((path, *words[1:]), status.st_mtime_ns), status.st_size
+
+
+@cache
+def _output(command: tuple[str, ...], changed_at_ns: int) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if done.returncode != 0:
+        raise Error(Diagnostic(f"{shlex.join(command)} failed:\n{done.stderr.rstrip()}"))
+    return done.stdout
 
 
 def _run_make(goal: str, files: Files, variables: Files, prebuilt: Mapping[str, Path]) -> bytes:
-    _version("make")
+    _answer("make --version")
     with TemporaryDirectory(prefix="fus-") as folder:
         for name, text in files.items():
             Path(folder, name).write_text(text, encoding="utf-8")
@@ -94,12 +150,3 @@ def _run_make(goal: str, files: Files, variables: Files, prebuilt: Mapping[str, 
             hint = "if the compiler itself works, this is a bug in fus; fus-gen writes the code out"
             raise Error(Diagnostic(f"the build failed:\n{done.stderr.rstrip()}", hint=hint))
         return (out / goal).read_bytes()
-
-
-@cache
-def _version(tool: str) -> str:
-    try:
-        return subprocess.check_output([*shlex.split(tool), "--version"], text=True)
-    except (OSError, subprocess.CalledProcessError):
-        hint = "fus needs make and a C++17 compiler; on Debian, run: apt install make g++"
-        raise Error(Diagnostic(f"cannot run {tool}", hint=hint)) from None

@@ -7,7 +7,7 @@ repeats its distinct elements: the reference judges those, and each repeat must 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import median
 
 import numpy as np
@@ -16,7 +16,7 @@ from fus.arrays import Arrays, batch_size, for_ports
 from fus.buffers import Buffer
 from fus.building import Built
 from fus.devices import ALIGNMENT_BYTES, Device, HostDevice
-from fus.machine import require_gpu
+from fus.machine import install_hint, require_gpu
 from fus.native import STATUS_BYTES, KernelInfo
 from fus.running import draw
 from fus_compiler.emit.checker import default_sizes
@@ -80,9 +80,9 @@ def check(
 
 
 def bench(built: Built, n: int | None = None, arrays: Arrays | None = None) -> BenchReport:
-    """Times the program and a copy. On a GPU, N defaults to 1 GiB of traffic."""
+    """Times the program and a copy. Except on emu, N defaults to 1 GiB of traffic."""
     sizes = default_sizes(built.dag)
-    n = _chosen_size(built, n, arrays, sizes.bench_n if built.target == "cuda" else sizes.check_n)
+    n = _chosen_size(built, n, arrays, sizes.check_n if built.target == "emu" else sizes.bench_n)
     if n == 0:
         raise Error(Diagnostic("a benchmark needs at least one element"))
     with open_trial(built, n, arrays) as trial:
@@ -117,14 +117,14 @@ def open_trial(
 
 
 def _open_device(target: Target) -> AbstractContextManager[Device]:
-    if target == "emu":
-        return nullcontext(HostDevice())
+    if target != "cuda":
+        return nullcontext(HostDevice(target))
     require_gpu()
     try:
         from fus.pycuda_device import open_cuda_device
     except ImportError as error:
         message = f"checking and timing on a GPU need PyCUDA: {error}"
-        raise Error(Diagnostic(message, hint="run: pip install 'fus-compiler[cuda]'")) from None
+        raise Error(Diagnostic(message, hint=install_hint("cuda"))) from None
     return open_cuda_device()
 
 
@@ -183,7 +183,7 @@ class Trial:
     def _launcher(self, built: Built, status: int) -> Callable[[], None]:
         pointers = [buffer.address for buffer in self._buffers]
         workspace, stream = self._workspace.address, self._device.stream
-        return built.library.launcher(self.n, pointers, workspace, status, stream)
+        return partial(built.library.launch, self.n, pointers, workspace, status, stream)
 
     @cached_property
     def _expected(self) -> tuple[list[Array], int | None]:

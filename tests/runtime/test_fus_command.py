@@ -110,11 +110,11 @@ def test_a_fault_has_its_status_and_message(fus, line, status, message):
     assert message in errors
 
 
-def test_cuda_with_no_gpu_points_to_emu(fus, monkeypatch):
+def test_cuda_with_no_gpu_says_what_to_do(fus, monkeypatch):
     monkeypatch.setattr(machine, "gpu_capability", lambda: None)
     status, _, errors = fus("check p.fus --target cuda")
     assert status == 1
-    assert "hint: --target emu" in errors
+    assert "hint: install NVIDIA's driver, or use the target cpu" in errors
 
 
 def test_run_with_no_data_draws_some_and_shows_the_start(fus):

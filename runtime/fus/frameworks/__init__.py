@@ -1,0 +1,33 @@
+"""One module for each array library. None is imported until a call brings one of its arrays."""
+
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import Any
+
+from fus.executable import Executable
+
+Caller = Callable[[Executable, Any, Sequence[Any], Sequence[Any] | None], Sequence[Any]]
+"""Takes a program, the argument that leads, all arguments and `out`; gives the results."""
+
+ARRAY_TYPES = (("torch", "Tensor"), ("cupy", "ndarray"), ("jax", "Array"), ("dask.array", "Array"))
+
+_callers: dict[type, Caller] = {}
+
+
+def caller_for(leader: object) -> Caller:
+    return _callers.get(type(leader)) or _find_caller(leader)
+
+
+def _find_caller(leader: object) -> Caller:
+    framework = "numpy"
+    for module, name in ARRAY_TYPES:
+        if module in sys.modules and isinstance(leader, getattr(sys.modules[module], name)):
+            framework = module.partition(".")[0]
+            break
+    if framework == "torch":
+        from fus.frameworks.torch import call  # torch.compile follows only an import statement.
+    else:
+        call = import_module(f"{__name__}.{framework}").call
+    _callers[type(leader)] = call
+    return call

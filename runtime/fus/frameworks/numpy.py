@@ -1,0 +1,50 @@
+"""Calls on NumPy arrays, memory-mapped ones included."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fus import calling
+from fus.conversion import Array
+from fus.executable import Executable
+from fus.memory import Layout, Memory, repeats_entries
+from fus_ir.types import Shape
+
+
+class NumpyMemory(Memory):
+    description = "a NumPy array"
+
+    def layouts(self, values: Sequence[Any]) -> tuple[Layout | None, ...]:
+        return tuple([(v.dtype, v.shape) if isinstance(v, np.ndarray) else None for v in values])
+
+    def is_dense(self, array: Array) -> bool:
+        flags = array.flags
+        return flags.c_contiguous and flags.aligned and array.dtype.isnative
+
+    def dense_copy(self, array: Array) -> Array:
+        return np.array(array, array.dtype.newbyteorder("="), order="C")
+
+    def addresses(self, arrays: Sequence[Array]) -> list[int]:
+        return [array.ctypes.data for array in arrays]
+
+    def empty(self, shape: Shape, dtype: str) -> Array:
+        return np.empty(shape, dtype)
+
+    def upload(self, array: Array) -> Array:
+        return array
+
+    def download(self, array: Array) -> bytes:
+        return array.tobytes()
+
+    def is_writable(self, array: Array) -> bool:
+        return not repeats_entries(array.shape, array.strides) and array.flags.writeable
+
+
+HOST = NumpyMemory()
+
+
+def call(
+    executable: Executable, leader: Any, values: Sequence[Any], out: Sequence[Any] | None
+) -> list[Any]:
+    return calling.call(executable, HOST, values, out)

@@ -1,0 +1,173 @@
+"""Calls on PyTorch tensors, on their device and its current stream.
+
+To `torch.compile` and the other tracers, a call is one custom operator. A call that would have to
+pass a gradient on is refused.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+
+from fus import calling
+from fus.conversion import Array
+from fus.executable import LOADED, Executable
+from fus.memory import Layout, Memory, repeats_entries
+from fus.slots import Slot, refusal
+from fus.uniforms import NUMBERS, kind_of
+from fus_ir.types import Shape
+
+
+class TorchMemory(Memory):
+    def __init__(self, device: Any, pinned: bool = False) -> None:
+        if device.type not in ("cpu", "cuda"):
+            raise refusal(f"fus runs on cpu and cuda tensors, and these are on {device}")
+        self.description = f"a strided PyTorch tensor on {device}"
+        self.on_gpu = device.type == "cuda"
+        self._device, self._index, self._pinned = device, device.index, pinned
+
+    def layouts(self, values: Sequence[Any]) -> tuple[Layout | None, ...]:
+        device, strided = self._device, torch.strided
+        return tuple(
+            [
+                (v.dtype, v.shape)
+                if isinstance(v, Tensor) and v.device == device and v.layout is strided
+                else None
+                for v in values
+            ]
+        )
+
+    def is_dense(self, array: Any) -> bool:
+        return array.is_contiguous() and not array.is_neg()
+
+    def dense_copy(self, array: Any) -> Any:
+        return array.clone(memory_format=torch.contiguous_format)
+
+    def addresses(self, arrays: Sequence[Any]) -> list[int]:
+        return [array.data_ptr() for array in arrays]
+
+    def empty(self, shape: Shape, dtype: str) -> Any:
+        return torch.empty(
+            shape, dtype=getattr(torch, dtype), device=self._device, pin_memory=self._pinned
+        )
+
+    def upload(self, array: Array) -> Any:
+        return torch.from_numpy(array.copy()).to(self._device, non_blocking=True)
+
+    def download(self, array: Any) -> bytes:
+        return bytes(array.tolist())
+
+    def is_writable(self, array: Any) -> bool:
+        return not repeats_entries(array.shape, array.stride())
+
+    def stream(self) -> int:
+        # What Triton and Inductor call. Making a `torch.cuda.Stream` takes as long as a launch.
+        return torch._C._cuda_getCurrentRawStream(self._index) if self.on_gpu else 0
+
+    def is_capturing(self) -> bool:
+        return self.on_gpu and torch.cuda.is_current_stream_capturing()
+
+
+_memory = cache(TorchMemory)
+
+
+def call(
+    executable: Executable, leader: Any, values: Sequence[Any], out: Sequence[Any] | None
+) -> list[Any]:
+    if torch.is_grad_enabled():
+        for value in values if out is None else (*values, *out):
+            if isinstance(value, Tensor) and value.requires_grad:
+                raise _gradient_refusal(executable, values, value)
+    if torch.compiler.is_compiling() or torch.jit.is_tracing():
+        return _traced(executable, values, out)
+    if forward_ad._current_level >= 0:
+        for value in (*values, *(out or ())):
+            if isinstance(value, Tensor) and forward_ad.unpack_dual(value).tangent is not None:
+                raise _gradient_refusal(executable, values, value)
+    if torch._C._are_functorch_transforms_active():
+        hint = "a program maps over any number of leading axes by itself"
+        raise refusal("a fus program cannot be called inside a torch.func transform", hint)
+
+    results = _run(executable, leader, values, out)
+    if out is not None:
+        # So that autograd notices if it had saved one of them.
+        torch.autograd.graph.increment_version([given for given in out if given is not None])
+    return results
+
+
+def _run(
+    executable: Executable, leader: Any, values: Sequence[Any], out: Sequence[Any] | None
+) -> list[Any]:
+    device = leader.device
+    if not leader.is_cuda:
+        memory = _memory(device, executable.on_gpu and leader.is_pinned())
+        return calling.call(executable, memory, values, out)
+    if device.index == torch._C._cuda_getDevice():
+        return calling.call(executable, _memory(device), values, out)
+    with torch.cuda.device(device):
+        return calling.call(executable, _memory(device), values, out)
+
+
+def _gradient_refusal(executable: Executable, values: Sequence[Any], tensor: Any) -> Exception:
+    named = zip(executable.arguments, values, strict=True)
+    name = next((slot.name for slot, value in named if value is tensor), "out")
+    message = f"{name} requires a gradient, and fus does not differentiate programs"
+    return refusal(message, "detach it, or call under torch.no_grad()")
+
+
+# ---- Tracing
+
+
+def _traced(executable: Executable, values: Sequence[Any], out: Sequence[Any] | None) -> list[Any]:
+    tensors = [_tensor(v, slot) for v, slot in zip(values, executable.arguments, strict=True)]
+    are_numbers = [isinstance(value, NUMBERS) for value in values]
+    results = list(torch.ops.fus.call(executable.key, tensors, are_numbers))
+    if out is None:
+        return results
+    return [_copied(*each) for each in zip(results, out, executable.outputs, strict=True)]
+
+
+def _copied(result: Any, given: Any, slot: Slot) -> Any:
+    if given is None:
+        return result
+    if given.dtype != result.dtype or given.shape != result.shape:
+        raise refusal(f"out for {slot.name} must have that output's type and shape")
+    return given.copy_(result)
+
+
+def _tensor(value: Any, slot: Slot) -> Any:
+    """Numbers stay in 64 bits until the operator runs, and judges them as an eager call does."""
+    if isinstance(value, NUMBERS):
+        is_float = torch.tensor(value).is_floating_point()
+        return torch.tensor(value, dtype=torch.float64 if is_float else None, device="cpu")
+    if not isinstance(value, Tensor | np.ndarray | np.generic):
+        raise refusal(f"{slot.name} must be {slot.description}, not {kind_of(value)}")
+    return torch.as_tensor(value)
+
+
+def _operator(key: str, tensors: list[Any], are_numbers: list[bool]) -> list[Any]:
+    executable = LOADED[key]
+    values = [
+        tensor.tolist() if is_numbers else tensor
+        for tensor, is_numbers in zip(tensors, are_numbers, strict=True)
+    ]
+    return _run(executable, tensors[executable.leader or 0], values, None)
+
+
+def _operator_shapes(key: str, tensors: list[Any], are_numbers: list[bool]) -> list[Any]:
+    executable = LOADED[key]
+    leader, slot = tensors[executable.leader or 0], executable.arguments[executable.leader or 0]
+    batch = tuple(leader.shape[: max(0, leader.ndim - len(slot.shape))])
+    return [
+        leader.new_empty(output.shape_for(batch), dtype=getattr(torch, output.dtype))
+        for output in executable.outputs
+    ]
+
+
+torch.library.define("fus::call", "(str key, Tensor[] tensors, bool[] are_numbers) -> Tensor[]")
+torch.library.impl("fus::call", "default", _operator)
+torch.library.register_fake("fus::call", _operator_shapes)

@@ -1,0 +1,61 @@
+"""Dask arrays in give Dask arrays out, on a cluster of two worker processes."""
+
+import numpy as np
+import pytest
+from array_kinds import PICK, STEP, U, compiled, need, picks, step, whole_numbers
+
+import fus
+
+A, X = whole_numbers(6, 10, 3, 3), whole_numbers(6, 10, 3)
+
+
+@pytest.fixture
+def da():
+    return need("dask.array")
+
+
+def test_on_a_cluster(da):
+    distributed = need("distributed")
+    a, x = da.from_array(A, (4, 3, 2, 3)), da.from_array(X, (2, 5, 1))
+    results = compiled(STEP)(a, x, da.from_array(U, 2), 2)
+    values, indices = picks(60, 47)
+    values, indices = values.reshape(6, 10, 3), indices.reshape(6, 10)
+    failing = compiled(PICK)(da.from_array(values, 3), da.from_array(indices, 4), 2).y
+    assert all(isinstance(result, da.Array) and result.npartitions > 1 for result in results)
+
+    cluster = distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    )  # fmt: skip
+    with cluster, distributed.Client(cluster):
+        for result, right in zip(da.compute(*results), step(A, X), strict=True):
+            np.testing.assert_array_equal(result, right, strict=True)
+        with pytest.raises(fus.ElementError, match="in element 47"):
+            failing.compute()
+
+
+def test_uniform_outputs_and_programs_of_uniforms(da):
+    y, t = compiled(PICK)(*(da.from_array(array, 3) for array in picks(10)), s=2)
+    assert (y.compute().tolist(), t.shape, t.compute()) == ([2] * 10, (), 4)
+    twice = compiled("uniform f32[3, 3] U; V = U * 2; output V;")
+    np.testing.assert_array_equal(twice(da.from_array(U, 2)).compute(), U * 2)
+
+
+def test_calls_that_differ_only_in_a_uniform_or_in_the_program_stay_apart(da):
+    a, x = da.from_array(A, 3), da.from_array(X, 3)
+    halved = compiled(STEP.replace("* s", "/ s"))
+    outputs = compiled(STEP)(a, x, U, 2).y, compiled(STEP)(a, x, U, 3).y, halved(a, x, U, 2).y
+    for y, s in zip(da.compute(*outputs), (2, 3, 0.5), strict=True):
+        np.testing.assert_array_equal(y, step(A, X, U, s)[1])
+
+
+def test_wrong_arguments_are_refused_before_anything_runs(da):
+    a, x = da.from_array(A), da.from_array(X)
+    for arguments, named, message in [
+        ((a, x.astype(float)), {}, "x must be .* holds float64"),
+        ((a, X), {}, "x must be a Dask array, not numpy.ndarray"),
+        ((a[a[:, 0, 0, 0] > 0], x), {}, "the size of A is unknown"),
+        ((a, x), {"out": (a, x)}, "takes no out"),
+    ]:
+        with pytest.raises(fus.ArgumentError, match=message):
+            compiled(STEP)(*arguments, U, 2, **named)
