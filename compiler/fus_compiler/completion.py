@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from math import inf
 
 from fus_compiler.legality import (
     Path,
@@ -16,7 +17,7 @@ from fus_compiler.legality import (
     is_legal_block,
     no_legal_block,
 )
-from fus_compiler.mapping.cost import Mapping
+from fus_compiler.mapping.cost import Mapping, least_cycles_of
 from fus_compiler.mapping.device import (
     MOST_THREADS_PER_BLOCK,
     REGISTER_CAPS,
@@ -36,15 +37,14 @@ from fus_compiler.mapping.work import words
 from fus_ir.diagnostics import Error
 from fus_ir.plan import KernelPlan, Place, ValuePlan
 
-_USUAL_THREADS = (32, 64, 96, 128, 192, 256)
-_USUAL_LAYOUTS = 2
+_USUAL_THREADS = (32, 64, 128, 256)
+_USUAL_LAYOUTS = 3
 _USUAL_ROUNDS = (1, 2, 4, 8, 16)
 _MOST_BYTES_PER_THREAD = 128
 """Threads take several elements in turn only to keep this much in flight."""
-_AT_THE_LIMIT = 1.04
 _CROWDED_REGISTERS = 200
 _MOST_EVICTIONS = 8
-_REGISTER_MARGIN = 1.1
+_REGISTER_MARGIN = 1.05
 _LARGE_UNIFORM_BYTES = 8192
 
 
@@ -60,23 +60,25 @@ def mappings(
     search = _Completion(body, stated, device, thorough)
     legal: list[Mapping] = []
     refused: list[Mapping] = []
-    setbacks = 0
+    best_cycles, setbacks = inf, 0
     for lanes in search.lane_counts():
-        before = min((mapping.cycles for mapping in legal), default=None)
-        for mapping in search.with_lanes(lanes):
-            (refused if any(check_mapping(stated, mapping, path)) else legal).append(mapping)
-        legal.sort(key=lambda mapping: mapping.cycles)
-        if legal:
-            setbacks = setbacks + 1 if legal[0].cycles == before else 0
-            at_the_limit = legal[0].cycles < _AT_THE_LIMIT * legal[0].bounds.memory
-            if setbacks > 1 or (not thorough and (setbacks or at_the_limit)):
-                break
+        before = best_cycles
+        for placement in search.placements(lanes):
+            if thorough or least_cycles_of(placement, device) < best_cycles:
+                for mapping in search.mappings_of(placement):
+                    is_legal = not any(check_mapping(stated, mapping, path))
+                    (legal if is_legal else refused).append(mapping)
+                    best_cycles = min(best_cycles, mapping.cycles) if is_legal else best_cycles
+        # The time has about one valley over the number of lanes.
+        setbacks = setbacks + 1 if best_cycles == before < inf else 0
+        if setbacks > thorough:
+            break
     if not legal:
         if not refused:
             raise Error(no_legal_block(path))
         smallest = min(refused, key=lambda mapping: mapping.allocation.shared_bytes)
         enforce(check_mapping(stated, smallest, path))
-    return legal
+    return sorted(legal, key=lambda mapping: mapping.cycles)
 
 
 def kernel_plan(mapping: Mapping) -> KernelPlan:
@@ -140,7 +142,7 @@ class _Completion:
 
     def lane_counts(self) -> list[int]:
         if self.stated.lanes:
-            return [self.stated.lanes]
+            return [self.stated.lanes] if self._blocks(self.stated.lanes) else []
         needed = max(map(used_mask, self.layouts.values()), default=0) + 1
         powers = (1 << bit for bit in range(MOST_THREADS_PER_BLOCK.bit_length()))
         possible = [lanes for lanes in powers if lanes >= needed and self._blocks(lanes)]
@@ -150,18 +152,14 @@ class _Completion:
         most = min(max(largest // 2, 1), _USUAL_THREADS[-1])
         return [lanes for lanes in possible if min(fewest, most) <= lanes <= most] or possible
 
-    def with_lanes(self, lanes: int) -> Iterator[Mapping]:
-        if not (blocks := self._blocks(lanes)):
-            return
-        for placement in self._placements(lanes):
-            in_global = map(frozenset, self._unstaged_choices(placement))
-            for choice in dict.fromkeys(in_global):
-                storage = self._fitted(
-                    placement, set(choice), min(blocks, key=lambda b: b.elements)
-                )
-                for block in blocks:
-                    allocation = allocate(storage, block, self.stated.values)
-                    yield Mapping(allocation, self._register_cap(allocation), self.device)
+    def mappings_of(self, placement: Placement) -> Iterator[Mapping]:
+        blocks = self._blocks(placement.lanes)
+        smallest = min(blocks, key=lambda block: block.elements)
+        for in_global in dict.fromkeys(map(frozenset, self._unstaged_choices(placement))):
+            storage = self._fitted(placement, set(in_global), smallest)
+            for block in blocks:
+                allocation = allocate(storage, block, self.stated.values)
+                yield Mapping(allocation, self._register_cap(allocation), self.device)
 
     def _blocks(self, lanes: int) -> list[Block]:
         threads, elements = self.stated.threads_per_block, self.stated.elements_per_block
@@ -179,7 +177,7 @@ class _Completion:
             blocks = [Block(count, count * n // lanes) for count, n in product(choices, rounds)]
         return [block for block in blocks if is_legal_block(lanes, block.elements, block.threads)]
 
-    def _placements(self, lanes: int) -> Iterator[Placement]:
+    def placements(self, lanes: int) -> Iterator[Placement]:
         body, in_registers = self.body, self.placed("registers")
         in_memory = body.imported | (self.placed("shared", "global") - body.exported)
         choices = choose_layouts(

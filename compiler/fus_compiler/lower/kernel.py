@@ -10,20 +10,17 @@ from fus_compiler.kernel_ir.walk import every_statement
 from fus_compiler.lower.body import BodyLowering
 from fus_compiler.lower.values import Values, stem
 from fus_compiler.mapping.cost import Mapping
+from fus_compiler.mapping.memory import Allocation
+from fus_compiler.mapping.steps import Body
 from fus_ir.dag import Dag
 from fus_ir.diagnostics import Position
 
 
 def lower_kernel(name: str, mapping: Mapping, dag: Dag, fault_sites: list[Position]) -> k.Kernel:
     b, body, storage = Builder(), mapping.body, mapping.storage
-    parameters = {
-        value.id: k.Parameter(b.identifiers.fresh("g_", stem(value)[0]), value.dtype, written)
-        for written, crossing in ((False, body.imports), (True, body.exports))
-        for value in crossing
-    }
-    tiles = {
-        name: _tile(b, name, mapping) for name, space in storage.spaces.items() if space != "direct"
-    }
+    parameters = kernel_parameters(b, body)
+    tiled = (value_id for value_id, space in storage.spaces.items() if space != "direct")
+    tiles = {value_id: kernel_tile(b, value_id, mapping.allocation) for value_id in tiled}
     values = Values(b, mapping)
     with b.block() as each_element:
         for value_id, memory in values.memories.items():
@@ -69,8 +66,17 @@ def lower_kernel(name: str, mapping: Mapping, dag: Dag, fault_sites: list[Positi
     )
 
 
-def _tile(b: Builder, name: str, mapping: Mapping) -> k.Tile:
-    value, tile = mapping.body.values[name], mapping.storage.tiles[name]
+def kernel_parameters(b: Builder, body: Body) -> dict[str, k.Parameter]:
+    return {
+        value.id: k.Parameter(b.identifiers.fresh("g_", stem(value)[0]), value.dtype, written)
+        for written, crossing in ((False, body.imports), (True, body.exports))
+        for value in crossing
+    }
+
+
+def kernel_tile(b: Builder, name: str, allocation: Allocation) -> k.Tile:
+    storage = allocation.storage
+    value, tile = storage.placement.body.values[name], storage.tiles[name]
     return k.Tile(
         name=b.identifiers.fresh("t_", stem(value)[0]),
         dtype=value.dtype,
@@ -78,8 +84,8 @@ def _tile(b: Builder, name: str, mapping: Mapping) -> k.Tile:
         columns=tile.columns,
         row_pitch=tile.row_pitch,
         element_stride=tile.element_stride,
-        offset_bytes=mapping.allocation.offsets[name],
-        in_scratch=mapping.storage.spaces[name] == "scratch",
+        offset_bytes=allocation.offsets[name],
+        in_scratch=storage.spaces[name] == "scratch",
     )
 
 

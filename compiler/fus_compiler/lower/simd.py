@@ -9,7 +9,7 @@ from fus_compiler.kernel_ir.builder import ZERO, Builder
 from fus_compiler.kernel_ir.dead_code import drop_dead_code, needed_by
 from fus_compiler.kernel_ir.walk import every_statement, map_blocks
 from fus_compiler.lower.body import BodyLowering
-from fus_compiler.lower.kernel import _tile as kernel_tile
+from fus_compiler.lower.kernel import kernel_tile
 from fus_compiler.lower.lanes import Point
 from fus_compiler.lower.values import Fetch, Values, stem
 from fus_compiler.mapping.layout import used_mask
@@ -47,7 +47,7 @@ def lower_simd_kernel(
         )
         for value in crossing
     }
-    tiles = {name: kernel_tile(b, name, arrangement) for name in storage.within("shared")}  # type: ignore[arg-type]
+    tiles = {name: kernel_tile(b, name, arrangement.allocation) for name in storage.within("shared")}
     values = _VectorValues(b, arrangement)
     transfers = [
         k.Transfer("out" if parameter.written else "in", tiles[value_id], parameter.name, width=1)

@@ -1,27 +1,38 @@
-"""Predicts a kernel's time from its traffic, arithmetic, shared-memory cycles and occupancy."""
+"""Predicts a kernel's time from its traffic, arithmetic, shared-memory cycles and occupancy.
+
+The constants were fitted to timings of some 400 mappings of 34 programs on an H100.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
 
-from fus_compiler.mapping.device import WARP_LANES, Device
+from fus_compiler.mapping.device import SCHEDULERS_PER_SM, WARP_LANES, Device, round_up
 from fus_compiler.mapping.memory import Allocation, Block, Storage, staging_work
 from fus_compiler.mapping.placement import Placement
 from fus_compiler.mapping.steps import Body
-from fus_compiler.mapping.work import Work
+from fus_compiler.mapping.tiles import VECTOR_BYTES
+from fus_compiler.mapping.work import ISSUE_EFFICIENCY, Work
 from fus_ir.dag import Graph, Use
 
 _USUAL_TRAFFIC_BYTES = 1 << 30
 _LAUNCH_SECONDS = 3e-6
-_ROUND_TRIP_CYCLES = 1800
+_BLOCK_START_CYCLES = 130
+_SETUP_INSTRUCTIONS = 30
+_ROUND_TRIP_CYCLES = 1200
 """Starting a block, its first loads and its last stores."""
-_TRANSFER_SHARE = 0.6
+_TRANSFER_SHARE = 0.67
 """One block can move its data faster than its fair share of the bandwidth would allow."""
-_UNSTAGED_WAIT_CYCLES = 300
-_BLOCK_START_CYCLES = 160
+_L1_OCCUPATION_CYCLES = 2900
+"""How long a byte in flight keeps its place in L1. Only 16-byte staging goes round L1."""
+_IMBALANCE = 0.44
+"""How much of the busiest scheduler's extra warps shows in the time."""
 _REGISTER_GREED = 1.3
 """Where the cap allows, ptxas takes more registers than the values need, to load ahead."""
-_SETUP_INSTRUCTIONS = 30
-_CYCLES_PER_INSTRUCTION_ALONE = 1.5
+_REGISTER_THRIFT = 0.95
+"""Under a cap, ptxas gets by with this share of the estimate before it spills."""
+_BEST_SHARE_OF_COPY_TIME = 0.92
+_SLOWDOWN_PER_REGISTER = 0.09 / 255
+"""Fewer, fatter threads leave gaps in the stream of requests that no bound shows."""
 _OVERLAP = 4
 """The norm that joins the bounds: they overlap well, but not perfectly."""
 
@@ -33,6 +44,7 @@ class Bounds:
     memory: float
     arithmetic: float
     shared_memory: float
+    l1_cache: float
     latency: float
     block_starts: float
 
@@ -89,35 +101,40 @@ class Mapping:
         work = Work(_SETUP_INSTRUCTIONS).plus(self.storage.work, self.rounds)
         for name in self.storage.staged:
             work = work.plus(staging_work(self.storage.tiles[name], self.block.elements), 1 / warps)
-        spilled = max(self.placement.registers - self.register_cap, 0) / self.placement.registers
-        spills = spilled * work.instructions
-        unstaged = [name for name, space in self.storage.spaces.items() if space != "shared"]
-        waits = sum(
-            runs * _UNSTAGED_WAIT_CYCLES
-            for name in unstaged
-            if name not in self.body.exported
-            for runs in self.placement.walks[name].values()
+        spilled = max(1 - self.register_cap / (self.placement.registers * _REGISTER_THRIFT), 0)
+        return work.plus(Work(1, 0, 2, 5), spilled * work.instructions)
+
+    @property
+    def _l1_bytes(self) -> int:
+        """What each element reads through L1."""
+        storage, elements = self.storage, self.block.elements
+        return sum(
+            self.body.values[name].bytes
+            for name, tile in storage.tiles.items()
+            if name in self.body.imported and tile.element_stride
+            if storage.spaces[name] == "direct"
+            or tile.copy_width(elements) * tile.scalar_bytes < VECTOR_BYTES
         )
-        return work.plus(Work(spills, 0, 2 * spills, 10 * spills + waits * self.rounds))
 
     @cached_property
     def bounds(self) -> Bounds:
         device, work, (threads, elements) = self.device, self.warp_work, self.block
-        warps_per_element = threads / WARP_LANES / elements
+        blocks, warps = max(self.resident_blocks, 1), threads // WARP_LANES
+        imbalance = round_up(blocks * warps, SCHEDULERS_PER_SM) / (blocks * warps) - 1
         scratch = sum(2 * self.body.values[name].bytes for name in self.storage.within("scratch"))
-        alone = work.instructions * _CYCLES_PER_INSTRUCTION_ALONE + work.wait_cycles
-        alone += work.shared_cycles + work.f64_instructions
+
         memory = memory_cycles(traffic_bytes(self.body) + scratch, device)
-        arithmetic = work.arithmetic_cycles(device) * warps_per_element
-        shared_memory = work.shared_cycles * warps_per_element
+        arithmetic = work.arithmetic_cycles(device) * warps * (1 + _IMBALANCE * imbalance)
         # A block loads, computes and stores in turn; only other blocks can fill its pauses.
-        computing = max(alone, _joined(arithmetic, shared_memory) * elements)
+        computing = max(sum(work), _joined(arithmetic, work.shared_cycles * warps))
         block_cycles = _ROUND_TRIP_CYCLES + memory * elements * _TRANSFER_SHARE + computing
+        l1_bytes = device.l1_bytes(blocks, self.allocation.shared_bytes)
         return Bounds(
-            memory=memory,
-            arithmetic=arithmetic,
-            shared_memory=shared_memory,
-            latency=block_cycles / max(self.resident_blocks, 1e-6) / elements,
+            memory=memory * _BEST_SHARE_OF_COPY_TIME,
+            arithmetic=arithmetic / elements,
+            shared_memory=work.shared_cycles * warps / elements,
+            l1_cache=self._l1_bytes * _L1_OCCUPATION_CYCLES / l1_bytes,
+            latency=block_cycles / blocks / elements,
             block_starts=_BLOCK_START_CYCLES / elements,
         )
 
@@ -126,7 +143,7 @@ class Mapping:
         """Per element; or, for a kernel that runs once, the time of its one block."""
         if self.body.once:
             return self.bounds.latency * self.block.elements * max(self.resident_blocks, 1)
-        return self.bounds.cycles
+        return self.bounds.cycles * (1 + _SLOWDOWN_PER_REGISTER * min(self.placement.registers, 255))
 
     def seconds(self, batch: int) -> float:
         turns = 1 if self.body.once else batch / self.device.multiprocessors
@@ -146,9 +163,19 @@ def usual_batch(graph: Graph) -> int:
     return max(_USUAL_TRAFFIC_BYTES // max(size_bytes, 1), 1)
 
 
-def least_cycles(size_bytes: int, flops: int, device: Device) -> float:
+def least_cycles(size_bytes: int, flops: float, device: Device) -> float:
     """What no mapping of an element with this traffic and arithmetic is predicted to beat."""
-    return _joined(memory_cycles(size_bytes, device), flops / 2 / device.f32_lanes_per_sm)
+    arithmetic = flops / 2 / device.f32_lanes_per_sm / ISSUE_EFFICIENCY
+    return _joined(memory_cycles(size_bytes, device) * _BEST_SHARE_OF_COPY_TIME, arithmetic)
+
+
+def least_cycles_of(placement: Placement, device: Device) -> float:
+    """The same for the mappings that share a placement."""
+    if placement.body.once:
+        return 0
+    memory = memory_cycles(traffic_bytes(placement.body), device) * _BEST_SHARE_OF_COPY_TIME
+    warps = placement.lanes / WARP_LANES
+    return _joined(memory, placement.register_work.arithmetic_cycles(device) * warps)
 
 
 def _joined(*bounds: float) -> float:
@@ -161,4 +188,5 @@ def traffic_bytes(body: Body) -> int:
 
 
 def memory_cycles(size_bytes: float, device: Device) -> float:
+    """The time of a copy with this traffic, for one multiprocessor's share of the bandwidth."""
     return size_bytes * device.multiprocessors * device.clock_ghz / device.copy_gb_per_s

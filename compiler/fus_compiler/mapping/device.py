@@ -14,6 +14,7 @@ MOST_THREADS_PER_BLOCK = 1024
 REGISTERS_PER_SM = 65536
 REGISTER_CAPS = range(24, 256)
 SCHEDULERS_PER_SM = 4
+_SMALLEST_L1_BYTES = 28 * KIB
 _REGISTER_GRAIN = 8
 _SHARED_GRAIN_BYTES = 128
 
@@ -40,6 +41,11 @@ class Device:
     def copy_gb_per_s(self) -> float:
         """The share of the peak that a plain copy was measured to reach on an H100."""
         return 0.892 * self.peak_gb_per_s
+
+    def l1_bytes(self, blocks: int, shared_bytes: int) -> int:
+        """The cache is what the blocks' shared memory leaves, in steps of 32 KiB."""
+        unused = self.shared_bytes_per_sm - blocks * (shared_bytes + self.reserved_shared_bytes)
+        return _SMALLEST_L1_BYTES + max(unused, 0) // (32 * KIB) * 32 * KIB
 
     def resident_blocks(self, threads: int, shared_bytes: int, registers: int) -> int:
         warps = threads // WARP_LANES

@@ -31,7 +31,7 @@ _MOST_SWEEPS = 3
 _MOST_CLASSES = 64
 _MOST_PADDING = 1.4
 _COMFORTABLE_WORDS = 96
-_CYCLES_PER_SHARED_BYTE = 1 / 400
+_CYCLES_PER_SHARED_BYTE = 1 / 300
 _FORBIDDEN_CYCLES = 1e12
 
 Assignment = dict[int, Layout]
@@ -50,7 +50,10 @@ def choose_layouts(
     if lanes == 1:
         return [{name: replicated(value.shape) for name, value in body.values.items()}]
     search = _Search(body, weights, lanes, device, stated, in_memory, in_registers)
-    found = search.ranked(map(search.improved, search.ranked(search.uniform_grids())[:_STARTS]))
+    starts = search.ranked(search.uniform_grids())[:_STARTS]
+    # The search assumes ideal padding, so the best plain grid may yet win once tiles are chosen.
+    best, *others = search.ranked(map(search.improved, starts))
+    found = {tuple(each.values()): each for each in (best, starts[0], *others)}.values()
     return [{name: each[number] for name, number in search.class_of.items()} for each in found]
 
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from fus_compiler.mapping.device import WARP_LANES, round_up
 from fus_compiler.mapping.placement import Placement
-from fus_compiler.mapping.tiles import Tile, Walk, element_strides, row_pitches, traffic
+from fus_compiler.mapping.tiles import VECTOR_BYTES, Tile, Walk, element_strides, row_pitches, traffic
 from fus_compiler.mapping.work import Work
 from fus_ir.plan import ValuePlan
 
@@ -48,9 +48,10 @@ class Storage:
         """One warp's, for each element of its lanes, without the staging."""
         work, lanes = self.placement.register_work, self.placement.lanes
         for name, walks in self.placement.walks.items():
-            shared = self.spaces[name] == "shared"
+            shared, stores = self.spaces[name] == "shared", name in self.placement.body.exported
             for walk, runs in walks.items():
-                work = work.plus(Work.of(traffic(walk, self.tiles[name], lanes, shared)), runs)
+                moved = traffic(walk, self.tiles[name], lanes, shared)
+                work = work.plus(Work.of(moved) if shared else Work.in_global(moved, stores), runs)
         return work
 
     def alike(self, first: str, second: str) -> bool:
@@ -161,7 +162,7 @@ def staging_work(tile: Tile, elements: int) -> Work:
     divisions = (tile.row_pitch != tile.columns) + (
         elements > 1 and tile.element_stride not in (0, tile.rows * tile.row_pitch)
     )
-    cycles = max(width * tile.scalar_bytes / 4, 2)
+    cycles = 3 if width * tile.scalar_bytes == VECTOR_BYTES else 2
     return Work(instructions=copies * (1.5 + 2.5 * divisions), shared_cycles=copies * cycles)
 
 

@@ -22,7 +22,7 @@ from fus_compiler.mapping.work import (
     whole_walk,
     words,
 )
-from fus_ir.dag import Elementwise
+from fus_ir.dag import Elementwise, Value
 
 _MOST_ABSORBING_TERMS = 64
 """Each term is rounded at the addend's scale, which would show in a longer sum."""
@@ -86,11 +86,16 @@ class Placement:
             and isinstance(following.call, Elementwise)
             and following.call.op == "add"
             and any(arg.value.id == name and arg.is_whole for arg in following.args)
+            and not (self.lanes > 1 and any(map(self._may_be_unstaged, following.values)))
             and name not in self.in_memory
             and name not in self.body.exported
             and self.layouts[name] == self.layouts[following.result.id]
             and not used_mask(nest.layout[nest.rank :])
         )
+
+    def _may_be_unstaged(self, value: Value) -> bool:
+        """A sum that started from such a value would first wait for global memory."""
+        return value.id in self.body.imported and not value.uniform
 
     @cached_property
     def timeline(self) -> "Timeline":

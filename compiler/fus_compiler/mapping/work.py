@@ -14,9 +14,13 @@ from fus_compiler.mapping.weights import Weight, constant_mask
 from fus_ir.dag import Elementwise, Reduce, Value
 from fus_ir.types import DType
 
-_SHUFFLE_WAIT_CYCLES = 25
-_MEMORY_WAIT_CYCLES = 30
-_ARITHMETIC_WAIT_CYCLES = 4
+ISSUE_EFFICIENCY = 2 / 3
+"""Conflicts between register banks keep dense arithmetic at about this share of the peak."""
+_SHARED_CYCLES_WEIGHT = 0.8
+_SHUFFLE_WAIT_CYCLES = 12
+_SHARED_WAIT_CYCLES = 15
+_GLOBAL_WAIT_CYCLES_PER_LOAD = 32
+_ARITHMETIC_WAIT_CYCLES = 2
 _LOOP_INSTRUCTIONS = 5
 
 
@@ -29,20 +33,35 @@ class Work(NamedTuple):
     """Time in which the warp has nothing to issue."""
 
     def plus(self, other: "Work", times: float = 1) -> "Work":
-        return Work(*(mine + times * theirs for mine, theirs in zip(self, other, strict=True)))
+        return Work(
+            self.instructions + times * other.instructions,
+            self.f64_instructions + times * other.f64_instructions,
+            self.shared_cycles + times * other.shared_cycles,
+            self.wait_cycles + times * other.wait_cycles,
+        )
 
     def arithmetic_cycles(self, device: Device) -> float:
         per_cycle = min(SCHEDULERS_PER_SM, device.f32_lanes_per_sm / WARP_LANES)
         f64_cycles = self.f64_instructions * WARP_LANES / device.f64_lanes_per_sm
-        return max(self.instructions / per_cycle, f64_cycles)
+        return max(self.instructions / per_cycle, f64_cycles) / ISSUE_EFFICIENCY
 
     def rough_cycles(self, device: Device) -> float:
-        """A sum, so that steps can be compared one by one. Shared memory is less often the limit."""
-        return self.arithmetic_cycles(device) + 0.35 * self.shared_cycles + self.wait_cycles / 24
+        """A sum, so that steps can be compared one by one."""
+        return self.arithmetic_cycles(device) + self.shared_cycles + self.wait_cycles / 12
 
     @classmethod
     def of(cls, traffic: Traffic) -> "Work":
-        return cls(traffic.instructions, 0, traffic.cycles, _MEMORY_WAIT_CYCLES)
+        """In shared memory."""
+        cycles = traffic.cycles * _SHARED_CYCLES_WEIGHT
+        return cls(traffic.instructions, 0, cycles, _SHARED_WAIT_CYCLES)
+
+    @classmethod
+    def in_global(cls, traffic: Traffic, stores: bool) -> "Work":
+        """Loads mostly hit L1, but are waited for; each sector that is stored goes on to L2."""
+        if stores:
+            return cls(traffic.instructions, 0, 1.6 * traffic.cycles, 0)
+        waits = traffic.instructions * _GLOBAL_WAIT_CYCLES_PER_LOAD
+        return cls(traffic.instructions, 0, 0.5 * traffic.cycles, waits)
 
 
 def words(value: Value) -> int:
@@ -73,7 +92,7 @@ def register_work(step: Compute, nest: Nest, weight: Weight) -> Work:
             halvings = used_mask(nest.layout[nest.rank :]).bit_count()
             arithmetic = (points + results * halvings) * (4 if ranks else 1)
             shuffles = results * halvings * (words(step.args[0].value) + ranks)
-            depth = points / max(results, 1) + halvings * _SHUFFLE_WAIT_CYCLES / 4
+            depth = points / max(results, 1) + halvings * _SHUFFLE_WAIT_CYCLES / _ARITHMETIC_WAIT_CYCLES
         case _ if step.inner_shape and nest.routes[0] is not Route.MEMORY:
             moves = points * words(step.result)
 
@@ -90,7 +109,7 @@ def register_work(step: Compute, nest: Nest, weight: Weight) -> Work:
     return Work(
         instructions=arithmetic + moves + shuffles + (trips - 1) * _LOOP_INSTRUCTIONS,
         f64_instructions=arithmetic if in_f64 else 0,
-        shared_cycles=shuffles,
+        shared_cycles=shuffles * _SHARED_CYCLES_WEIGHT,
         wait_cycles=depth * _ARITHMETIC_WAIT_CYCLES + (_SHUFFLE_WAIT_CYCLES if shuffles else 0),
     )
 

@@ -13,7 +13,7 @@ from fus_ir.dag import Call
 Cost = Callable[[Sequence[Call]], float]
 
 _MOST_CUTS = 96
-_MOST_CALLS_PER_KERNEL = 512
+MOST_CALLS_PER_KERNEL = 512
 """Beyond this nvcc takes too long, and one more trip through memory is a small share."""
 _MOST_MAPPINGS = 12
 _WORTHWHILE_GAIN = 1.05
@@ -24,7 +24,7 @@ def partitions(calls: Sequence[Call], bound: Cost, cost: Cost) -> list[list[list
 
     The first is the best of all if there are at most 96 cuts and 12 mappings settle it.
     """
-    if len(calls) > _MOST_CALLS_PER_KERNEL:
+    if len(calls) > MOST_CALLS_PER_KERNEL:
         return [_in_chunks(calls)]
     everything = (1 << len(calls)) - 1
     cuts = _all_cuts(calls) or _cheapest_prefixes(calls)
@@ -90,7 +90,7 @@ def _cheapest_prefixes(calls: Sequence[Call]) -> list[int]:
 
 def _in_chunks(calls: Sequence[Call]) -> list[list[Call]]:
     crossing, ends = crossing_bytes(calls), [0]
-    while len(calls) - ends[-1] > _MOST_CALLS_PER_KERNEL:
-        lengths = range(_MOST_CALLS_PER_KERNEL, _MOST_CALLS_PER_KERNEL // 2, -1)
+    while len(calls) - ends[-1] > MOST_CALLS_PER_KERNEL:
+        lengths = range(MOST_CALLS_PER_KERNEL, _MOST_CALLS_PER_KERNEL // 2, -1)
         ends.append(min((ends[-1] + n for n in lengths), key=crossing.__getitem__))
     return [list(calls[start:end]) for start, end in pairwise([*ends, len(calls)])]

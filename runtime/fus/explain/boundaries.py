@@ -14,7 +14,7 @@ from fus_compiler.legality import check_kernel
 from fus_compiler.mapping.cost import Mapping, traffic_bytes
 from fus_compiler.mapping.steps import Body
 from fus_compiler.planner.ordering import ordered
-from fus_compiler.planner.partition import _MOST_CALLS_PER_KERNEL
+from fus_compiler.planner.partition import MOST_CALLS_PER_KERNEL
 from fus_compiler.planner.plan import Strategy
 from fus_compiler.schedule import Cutter, Schedule, output_ids
 from fus_ir.dag import Dag
@@ -38,7 +38,7 @@ def endings(dag: Dag, schedule: Schedule, strategy: Strategy | None, batch: int)
             yield "It computes once what is the same for every element."
             if body.exported & outputs:
                 yield "A kernel that runs for each element could not give its uniform output."
-        if (calls := len(body.calls) + len(following.calls)) > _MOST_CALLS_PER_KERNEL:
+        if (calls := len(body.calls) + len(following.calls)) > MOST_CALLS_PER_KERNEL:
             yield f"With the next it would hold {calls:,} calls, too many to compile quickly."
         if body in comparisons:
             yield comparisons[body]
@@ -58,11 +58,11 @@ def _comparisons(
     cutter: Cutter, kernels: Sequence[Mapping], batch: int
 ) -> Iterator[tuple[Body, str]]:
     """Stops when the calls that it has mapped would fill two long kernels."""
-    calls_left = 2 * _MOST_CALLS_PER_KERNEL
+    calls_left = 2 * MOST_CALLS_PER_KERNEL
     pairs = sorted(pairwise(kernels), key=lambda pair: -_handed_bytes(pair[0].body, pair[1].body))
     for kernel, following in pairs[:_MOST_JOINS]:
         calls = (*kernel.body.calls, *following.body.calls)
-        if len(calls) > min(calls_left, _MOST_CALLS_PER_KERNEL):
+        if len(calls) > min(calls_left, MOST_CALLS_PER_KERNEL):
             continue
         body, stated = cutter.body(ordered(calls)), KernelPlan(calls=tuple(c.id for c in calls))
         if not any(check_kernel(stated, body, ())):

@@ -91,9 +91,7 @@ enum cudaMemcpyKind {
 };
 enum cudaFuncAttribute {
     cudaFuncAttributeMaxDynamicSharedMemorySize = 8,
-    cudaFuncAttributePreferredSharedMemoryCarveout,
 };
-enum cudaSharedCarveout { cudaSharedmemCarveoutMaxShared = 100 };
 struct cudaFuncAttributes {
     size_t localSizeBytes;
     int numRegs;
