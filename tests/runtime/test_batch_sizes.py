@@ -62,7 +62,6 @@ def test_one_trial_serves_many_plans(target):
 
 
 @pytest.mark.parametrize("target", ["emu", pytest.param("cuda", marks=pytest.mark.gpu)])
-@pytest.mark.parametrize("target", ["emu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_a_block_may_use_more_than_48_kib_of_shared_memory(target):
     def large_blocks(dag):
         plan = make_plan(dag, "fused", target, fus.default_arch(target))
