@@ -1,20 +1,16 @@
-"""A program's arguments as NumPy arrays: reads them, converts them, and refuses wrong ones."""
+"""A program's arguments as NumPy arrays by name: converts them, and refuses wrong ones."""
 
-import zipfile
-import zlib
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
-from pathlib import Path
+from math import prod
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fus.conversion import converts, rounded
+from fus.conversion import Array, converts, rounded
 from fus.slots import Slot, batch_of_arrays, refusal
 from fus_compiler.emit.interface import Port
-from fus_compiler.library.primitives import Array
-from fus_ir.diagnostics import Diagnostic, Error
-from fus_ir.files import replacing
+from fus_ir.types import Shape
 
 Arrays = Mapping[str, Array]
 
@@ -22,36 +18,6 @@ Arrays = Mapping[str, Array]
 def slot_of(port: Port) -> Slot:
     value = port.value
     return Slot(port.name, value.dtype.numpy_name, value.shape, value.uniform, port.description)
-
-
-def read_npz(path: Path) -> dict[str, Array]:
-    hint = "write it with numpy.savez(path, name=array, ...)"
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = [name for name in archive.namelist() if name.endswith(".npy")]
-            return {name.removesuffix(".npy"): _read_member(archive, name) for name in members}
-    except OSError as error:
-        raise Error(Diagnostic(f"cannot read this file: {error.strerror}", str(path))) from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
-        raise Error(Diagnostic("this is not a whole .npz file", str(path), hint=hint)) from None
-
-
-def _read_member(archive: zipfile.ZipFile, name: str) -> Array:
-    try:
-        with archive.open(name) as member:
-            return np.lib.format.read_array(member, allow_pickle=False)
-    except ValueError as error:
-        reason = "it holds pickled objects, which can run code" if "pickle" in str(error) else error
-        message = f"cannot read {name.removesuffix('.npy')}: {reason}"
-        raise Error(Diagnostic(message, archive.filename)) from None
-
-
-def write_npz(path: Path, arrays: Arrays) -> None:
-    """`numpy.savez` would add a suffix to the path, and cannot save an array called `file`."""
-    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-        for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array)
 
 
 def converted(
@@ -98,16 +64,18 @@ def for_ports(ports: Sequence[Port], arguments: Arrays, n: int) -> list[Array]:
 
     def array_for(port: Port) -> Array:
         if port.is_output:
-            return empty(port, n)
+            return empty(slot_of(port), (n,))
         array = arguments[port.name] if port.value.uniform else arguments[port.name][:n]
         return np.require(array, np.dtype(port.value.dtype.numpy_name), ["C", "A"])
 
     return [array_for(port) for port in ports]
 
 
-def empty(port: Port, n: int) -> Array:
+def empty(slot: Slot, batch: Shape) -> Array:
     try:
-        return np.empty(port.shape(n), port.value.dtype.numpy_name)
+        return np.empty(slot.shape_for(batch), slot.dtype)
     except (MemoryError, ValueError):
-        message = f"{port.name} needs {port.bytes(n):,} bytes, which is more than there is"
-        raise Error(Diagnostic(message)) from None
+        size_bytes = slot.bytes_for(prod(batch))
+        raise refusal(
+            f"{slot.name} needs {size_bytes:,} bytes, which is more than there is"
+        ) from None

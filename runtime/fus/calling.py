@@ -4,7 +4,7 @@ Dense arrays are never copied, and the results are as if all arguments were read
 follows from types and shapes alone is worked out once, since small batches are called often.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations
@@ -30,37 +30,42 @@ class Fit:
     n: int
     from_host: tuple[int, ...]
     """The numbers of the uniforms that are yet to be converted and placed."""
-    outputs: tuple[tuple[Shape, str], ...]
+    strided: tuple[int, ...]
+    """The numbers of the arguments that need a dense copy."""
+    shapes: tuple[Shape, ...]
+    """Of the outputs."""
+    new_outputs: tuple[Callable[[], Any], ...]
+    new_scratch: Callable[[], Any] | None
     sizes_bytes: tuple[int, ...]
     """Of the arguments, and then the outputs."""
     is_streamed: bool
-    scratch_bytes: int
 
 
 def call(
     executable: Executable, memory: Memory, values: Sequence[Any], out: Sequence[Any] | None
 ) -> list[Any]:
     fit = _fit_values(executable, memory, values)
-    if fit.from_host:
-        values = list(values)
-        for number in fit.from_host:
-            values[number] = place_uniform(values[number], executable.arguments[number], memory)
-    arguments = [value if memory.is_dense(value) else memory.dense_copy(value) for value in values]
+    arrays = list(values)
+    for number in fit.from_host:
+        arrays[number] = place_uniform(values[number], executable.arguments[number], memory)
+    for number in fit.strided:
+        arrays[number] = memory.dense_copy(values[number])
     if out is None:
-        results = [memory.empty(shape, dtype) for shape, dtype in fit.outputs]
+        results = [new() for new in fit.new_outputs]
     else:
-        results = _destinations(executable, memory, fit, arguments, out)
+        results = _destinations(executable, memory, fit, arrays, out)
 
-    arrays = arguments + results
+    arrays += results
     if fit.is_streamed:
         stream_through_gpu(executable, fit.n, memory.addresses(arrays))
     else:
         _launch(executable, memory, fit, arrays)
 
-    for number, given in enumerate(out or ()):
-        if given is not None and given is not results[number]:
-            given[...] = results[number]
-            results[number] = given
+    if out is not None:
+        for number, given in enumerate(out):
+            if given is not None and given is not results[number]:
+                given[...] = results[number]
+                results[number] = given
     memory.keep_for_graph(arrays)
     return results
 
@@ -68,10 +73,10 @@ def call(
 def _launch(executable: Executable, memory: Memory, fit: Fit, arrays: list[Any]) -> None:
     """Adds its scratch to `arrays`."""
     library, addresses = executable.library, memory.addresses(arrays)
-    if not fit.scratch_bytes:
+    if fit.new_scratch is None:
         library.launch(fit.n, addresses, 0, 0, memory.stream())
         return
-    arrays.append(scratch := memory.empty((fit.scratch_bytes,), "uint8"))
+    arrays.append(scratch := fit.new_scratch())
     [start] = memory.addresses([scratch])
     status = start if library.can_fail else 0
     library.launch(fit.n, addresses, start + STATUS_ROOM_BYTES, status, memory.stream())
@@ -88,29 +93,38 @@ def _fit_values(executable: Executable, memory: Memory, values: Sequence[Any]) -
         for slot, layout, value in zip(executable.arguments, layouts, values, strict=True):
             if layout is None and not slot.uniform:
                 raise mixed_inputs(slot, memory.description, value)
-    return _fit(executable, memory.on_gpu, layouts)
+    return _fit(executable, memory, layouts)
 
 
 @lru_cache(maxsize=1024)
-def _fit(executable: Executable, on_gpu: bool, layouts: tuple[Layout | None, ...]) -> Fit:
-    require_reachable(executable, on_gpu)
-    batches, from_host = {}, []
+def _fit(executable: Executable, memory: Memory, layouts: tuple[Layout | None, ...]) -> Fit:
+    require_reachable(executable, memory.on_gpu)
+    batches, from_host, strided = {}, [], []
     for number, (slot, layout) in enumerate(zip(executable.arguments, layouts, strict=True)):
-        if layout is None or (slot.uniform and not on_gpu and dtype_name(layout[0]) != slot.dtype):
+        may_convert = slot.uniform and not memory.on_gpu
+        if layout is None or (may_convert and dtype_name(layout[0]) != slot.dtype):
             from_host.append(number)
-        elif axes := slot.batch_of(dtype_name(layout[0]), layout[1]):
-            batches[slot.name] = axes
+            continue
+        dtype, shape, is_dense = layout
+        batches[slot.name] = slot.batch_of(dtype_name(dtype), shape)
+        if not is_dense:
+            strided.append(number)
+
     batch = common_batch(batches)
-    n, library = prod(batch), executable.library
-    workspace_bytes = library.workspace_bytes(n)
-    needs_scratch = workspace_bytes > 0 or library.can_fail
+    n, new_scratch = prod(batch), None
+    if (workspace_bytes := executable.library.workspace_bytes(n)) or executable.library.can_fail:
+        new_scratch = memory.allocator((STATUS_ROOM_BYTES + workspace_bytes,), "uint8")
     return Fit(
         n=n,
         from_host=tuple(from_host),
-        outputs=tuple((slot.shape_for(batch), slot.dtype) for slot in executable.outputs),
+        strided=tuple(strided),
+        shapes=tuple(slot.shape_for(batch) for slot in executable.outputs),
+        new_outputs=tuple(
+            memory.allocator(s.shape_for(batch), s.dtype) for s in executable.outputs
+        ),
+        new_scratch=new_scratch,
         sizes_bytes=tuple(slot.bytes_for(n) for slot in executable.slots),
-        is_streamed=executable.on_gpu and not on_gpu,
-        scratch_bytes=STATUS_ROOM_BYTES + workspace_bytes if needs_scratch else 0,
+        is_streamed=executable.on_gpu and not memory.on_gpu,
     )
 
 
@@ -133,13 +147,11 @@ def _destinations(
 ) -> list[Any]:
     """For each output, the caller's array if the kernels may write it, and else a new one."""
     results = []
-    for slot, given, layout, (shape, dtype) in zip(
-        executable.outputs, out, memory.layouts(out), fit.outputs, strict=True
-    ):
+    for number, (given, layout) in enumerate(zip(out, memory.layouts(out), strict=True)):
         if given is not None:
+            slot, shape = executable.outputs[number], fit.shapes[number]
             _require_destination(slot, given, layout, shape, memory)
-        usable = given is not None and memory.is_dense(given)
-        results.append(given if usable else memory.empty(shape, dtype))
+        results.append(given if layout and layout[2] else fit.new_outputs[number]())
 
     starts = memory.addresses(arguments + results)
     spans = [range(at, at + size) for at, size in zip(starts, fit.sizes_bytes, strict=True)]
@@ -153,7 +165,7 @@ def _destinations(
             if _overlap(span, other) and not (
                 span == other and _works_in_place(executable, fit, argument, output)
             ):
-                results[output] = memory.empty(*fit.outputs[output])
+                results[output] = fit.new_outputs[output]()
                 break
     return results
 
@@ -171,7 +183,7 @@ def _require_destination(
 
 
 def _overlap(first: range, second: range) -> bool:
-    return max(first.start, second.start) < min(first.stop, second.stop)
+    return first.start < second.stop and second.start < first.stop and bool(first and second)
 
 
 def _works_in_place(executable: Executable, fit: Fit, argument: int, output: int) -> bool:

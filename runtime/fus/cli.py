@@ -2,6 +2,7 @@
 
 import json
 import sys
+from math import prod
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,8 +10,11 @@ import typer
 
 import fus
 from fus import views
-from fus.arrays import Arrays, batch_size, converted, read_npz, write_npz
-from fus.machine import require_gpu
+from fus.arrays import Arrays, converted
+from fus.data_files import Data, DataFile, read_arguments, saving_outputs
+from fus.machine import require_gpu, target_for_plan
+from fus.pieces import run_in_pieces
+from fus.slots import refusal
 from fus.tuning import tune_aloud
 from fus_compiler.cli.common import new_app, run_app
 from fus_compiler.cli.parse import parse_overrides
@@ -28,7 +32,7 @@ MOST_ELEMENTS = 2**43
 
 Source = Annotated[Path, typer.Argument(metavar="FILE.fus", help="The program.")]
 TargetOption = Annotated[
-    Target | None, typer.Option(help="Where to run. [default: cuda if there is a GPU, else emu]")
+    Target | None, typer.Option(help="Where to run. [default: cuda if there is a GPU, else cpu]")
 ]
 Defines = Annotated[
     list[str] | None, typer.Option("-D", metavar="NAME=VALUE", help="Override a param.")
@@ -36,7 +40,16 @@ Defines = Annotated[
 PlanOption = Annotated[Path | None, typer.Option("--plan", metavar="FILE", help="A plan to obey.")]
 StrategyOption = Annotated[Strategy | None, typer.Option(help="How to plan. [default: auto]")]
 DataOption = Annotated[
-    Path | None, typer.Option("--in", metavar="FILE.npz", help="The arguments. [default: drawn]")
+    list[str] | None,
+    typer.Option("--in", metavar="FILE.npz", help="The arguments. [default: drawn]"),
+]
+MappedData = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[NAME=FILE.npy]...", help="Single arguments, memory-mapped."),
+]
+OutOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FILE.npz|NAME=FILE.npy", help="For all outputs, or for one."),
 ]
 CountOption = Annotated[
     int | None, typer.Option("-n", metavar="N", min=0, max=MOST_ELEMENTS, help="How many elements.")
@@ -55,8 +68,9 @@ def overview() -> None:
 @app.command()
 def run(
     source: Source,
-    data: DataOption = None,
-    out: Annotated[Path | None, typer.Option(metavar="FILE.npz", help="For the outputs.")] = None,
+    mapped: MappedData = None,
+    archives: DataOption = None,
+    out: OutOption = None,
     n: CountOption = None,
     seed: SeedOption = 0,
     target: TargetOption = None,
@@ -67,23 +81,27 @@ def run(
     budget: BudgetOption = None,
 ) -> None:
     """Runs a program, and saves its outputs or shows their start."""
-    built, arrays = _prepare(source, data, target, defines, plan, strategy, tune, budget, n)
-    if arrays is None:
+    files = _data_files(archives, mapped)
+    dag, chosen, data = _prepare(source, files, target, defines, plan, strategy, tune, budget, n)
+    if data is None:
         n = DRAWN_FOR_A_RUN if n is None else n
-        arrays = fus.draw(built, n, seed)
-        if arrays:
+        data = Data(fus.draw(fus.build(dag, chosen), n, seed), (n,), [])
+        if data.arrays:
             _note("the arguments are drawn at random; --in gives your own")
-    outputs = fus.run(built, arrays, n)
-    if out:
-        write_npz(out, outputs)
-    else:
-        print(views.show_outputs(built, outputs))
+    elif data.batch and n not in (None, given := prod(data.batch)):
+        raise refusal(f"N is given as {n}, but the inputs have {given} elements")
+    program = fus.compile(source, params=parse_overrides(defines), plan=chosen)
+    with saving_outputs(program.outputs, data.batch, _data_files(out)) as outputs:
+        run_in_pieces(program, data.arrays, outputs, data.batch)
+    if not out:
+        print(views.show_outputs(program.outputs, outputs))
 
 
 @app.command()
 def check(
     source: Source,
-    data: DataOption = None,
+    mapped: MappedData = None,
+    archives: DataOption = None,
     n: CountOption = None,
     seed: SeedOption = 0,
     misaligned: Annotated[
@@ -98,7 +116,9 @@ def check(
     budget: BudgetOption = None,
 ) -> None:
     """Compares a program's kernels with the CPU reference."""
-    built, arrays = _prepare(source, data, target, defines, plan, strategy, tune, budget, n)
+    files = _data_files(archives, mapped)
+    dag, chosen, data = _prepare(source, files, target, defines, plan, strategy, tune, budget, n)
+    built, arrays = fus.build(dag, chosen), _in_memory(dag, data)
     report = fus.check(built, n, arrays, seed, misaligned)
     print((views.check_json if as_json else views.show_check)(built, report))
     if not report.passed:
@@ -108,7 +128,8 @@ def check(
 @app.command()
 def bench(
     source: Source,
-    data: DataOption = None,
+    mapped: MappedData = None,
+    archives: DataOption = None,
     n: CountOption = None,
     as_json: JsonOption = False,
     target: TargetOption = None,
@@ -121,7 +142,9 @@ def bench(
     """Times a program beside a device copy with the same traffic."""
     if n == 0:
         raise typer.BadParameter("a benchmark needs at least one element", param_hint="-n")
-    built, arrays = _prepare(source, data, target, defines, plan, strategy, tune, budget, n)
+    files = _data_files(archives, mapped)
+    dag, chosen, data = _prepare(source, files, target, defines, plan, strategy, tune, budget, n)
+    built, arrays = fus.build(dag, chosen), _in_memory(dag, data)
     if built.target == "emu":
         _note("emu is for testing; its times say nothing about a GPU")
     print((views.bench_json if as_json else views.show_bench)(built, fus.bench(built, n, arrays)))
@@ -166,7 +189,7 @@ def schema(file: Annotated[Literal["dag", "plan"], typer.Argument(metavar="dag|p
 
 def _prepare(
     source: Path,
-    data: Path | None,
+    files: list[DataFile],
     target: Target | None,
     defines: Defines,
     plan_path: Path | None,
@@ -174,25 +197,28 @@ def _prepare(
     tune: bool,
     budget: float | None,
     n: int | None,
-) -> tuple[fus.Built, Arrays | None]:
+) -> tuple[Dag, Plan, Data | None]:
     """Reads all of the user's files before the build, which takes longest."""
     _refuse_beside_plan(plan_path, strategy=strategy, tune=tune)
     check_budget(tune, budget)
     dag = parse_file(source, parse_overrides(defines))
-    arrays = _read_arguments(dag, data) if data else None
+    data = read_arguments(ports(dag), files) if files else None
+    for note in data.notes if data else ():
+        _note(note)
     if plan_path:
         plan = read_plan(plan_path)
+        plan = plan.model_copy(update={"target": target or target_for_plan(plan)})
         with blaming(plan_path):
             lower(dag, plan)
-        # `cuda` is what a plan says when it says nothing, and emu runs the very same kernels.
-        target = target or ("emu" if plan.target == "emu" else fus.default_target())
     else:
         target = target or fus.default_target()
         request = dag, strategy or "auto", target, fus.default_arch(target)
-        plan = tune_aloud(*request, budget, n, arrays) if tune else make_plan(*request)
-    if target == "cuda":
+        plan = (
+            tune_aloud(*request, budget, n, _in_memory(dag, data)) if tune else make_plan(*request)
+        )
+    if plan.target == "cuda":
         require_gpu()
-    return fus.build(dag, plan, target), arrays
+    return dag, plan, data
 
 
 def _refuse_beside_plan(plan_path: Path | None, **options: object) -> None:
@@ -202,14 +228,12 @@ def _refuse_beside_plan(plan_path: Path | None, **options: object) -> None:
             raise typer.BadParameter(message, param_hint=f"--{name}")
 
 
-def _read_arguments(dag: Dag, path: Path) -> Arrays:
-    given = read_npz(path)
-    with blaming(path):
-        arrays, notes = converted(ports(dag), given)
-        batch_size(ports(dag), arrays)
-    for note in notes:
-        _note(note)
-    return arrays
+def _data_files(*groups: list[str] | None) -> list[DataFile]:
+    return [DataFile.parse(text) for group in groups for text in group or ()]
+
+
+def _in_memory(dag: Dag, data: Data | None) -> Arrays | None:
+    return converted(ports(dag), data.arrays)[0] if data else None
 
 
 def _note(text: str) -> None:

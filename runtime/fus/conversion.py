@@ -19,14 +19,13 @@ def converts(array: Array, slot: Slot) -> bool:
 
 def rounded(array: Array, slot: Slot) -> Array:
     """Floats may lose digits; a value outside the type's range is refused."""
+    if array.dtype == slot.dtype:
+        return array
     with np.errstate(over="ignore"):
-        result = array.astype(slot.dtype, copy=False)
-    if result is not array:
-        is_integer = result.dtype.kind in "iu"
-        lost = result != array if is_integer else np.isinf(result) & np.isfinite(array)
-        if lost.any():
-            scalar = slot.description.partition("[")[0]
-            raise refusal(f"{slot.name} holds {array[lost][0]}, which does not fit {scalar}")
+        result = array.astype(slot.dtype)
+    lost = result != array if result.dtype.kind in "iu" else np.isinf(result) > np.isinf(array)
+    if np.count_nonzero(lost):
+        raise refusal(f"{slot.name} holds {array[lost][0]}, which does not fit {slot.scalar}")
     return result
 
 
@@ -41,7 +40,8 @@ def uniform_from_numbers(value: object, slot: Slot) -> Array:
 
 def uniform_from_array(array: Array, slot: Slot) -> Array:
     """An array has a width, so one of another type serves only if no value changes."""
-    if converts(array, slot) and (result := rounded(array, slot)) is not array:
+    if array.dtype != slot.dtype and converts(array, slot):
+        result = rounded(array, slot)
         if not np.array_equal(result.astype(array.dtype), array, equal_nan=True):
             message = f"{slot.name} must be {slot.description}, but holds {array.dtype.name}"
             raise refusal(message, f"its values would be rounded; convert it to {slot.dtype}")

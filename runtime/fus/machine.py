@@ -25,7 +25,7 @@ def gpu_capability() -> int | None:
 
 
 def default_target() -> Target:
-    return "cuda" if gpu_capability() else "emu"
+    return "cuda" if gpu_capability() else "cpu"
 
 
 def target_for_plan(plan: Plan) -> Target:

@@ -1,14 +1,15 @@
 """What a call needs of an array library. Each framework supplies one `Memory` for each device."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 from fus.conversion import Array
 from fus_ir.types import Shape
 
-Layout = tuple[Any, Shape]
-"""A library's own dtype object, and a shape."""
+Layout = tuple[Any, Shape, bool]
+"""A library's own dtype object, a shape, and whether a kernel can take the array as it is."""
 
 
 class Memory(ABC):
@@ -23,21 +24,18 @@ class Memory(ABC):
         """None for each value that is not one of these arrays."""
 
     @abstractmethod
-    def is_dense(self, array: Any) -> bool:
-        """Whether a kernel can take the array as it is."""
-
-    @abstractmethod
     def dense_copy(self, array: Any) -> Any: ...
 
     @abstractmethod
     def addresses(self, arrays: Sequence[Any]) -> list[int]: ...
 
     @abstractmethod
-    def empty(self, shape: Shape, dtype: str) -> Any: ...
+    def allocator(self, shape: Shape, dtype: str) -> Callable[[], Any]:
+        """A function that gives a new dense array, with its arguments worked out beforehand."""
 
     @abstractmethod
     def upload(self, array: Array) -> Any:
-        """Has read the array when it returns, and does not wait for the stream."""
+        """Takes over a dense array in pageable memory, and does not wait for the stream."""
 
     @abstractmethod
     def download(self, array: Any) -> bytes: ...
@@ -56,10 +54,13 @@ class Memory(ABC):
         """Told of a captured call's temporaries, whose memory each replay will use."""
 
 
+@cache
 def dtype_name(dtype: Any) -> str:
     """NumPy's name for any library's dtype, in either byte order."""
     return str(getattr(dtype, "name", dtype)).removeprefix("torch.")
 
 
 def repeats_entries(shape: Shape, strides: Sequence[int]) -> bool:
-    return 0 not in shape and any(n > 1 and not s for n, s in zip(shape, strides, strict=True))
+    if 0 not in strides or 0 in shape:
+        return False
+    return any(size > 1 and stride == 0 for size, stride in zip(shape, strides, strict=True))

@@ -80,13 +80,14 @@ class Program:
         self.arguments: tuple[Slot, ...] = executable.arguments
         self.outputs: tuple[Slot, ...] = executable.outputs
         self._names = tuple(slot.python_name for slot in self.arguments)
-        self._out_name = "out"
-        while self._out_name in self._names:
-            self._out_name += "_"
+        self.out_keyword = "out"
+        """It gains an underscore if an argument has that name."""
+        while self.out_keyword in self._names:
+            self.out_keyword += "_"
         self._results = _results_type(tuple(slot.python_name for slot in self.outputs))
 
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
-        out = named.pop(self._out_name, None)
+        out = named.pop(self.out_keyword, None)
         if out is not None:
             out = self._destinations(out)
         if named or len(positional) != len(self._names):
@@ -138,7 +139,7 @@ class Program:
             parameter(s.python_name, parameter.POSITIONAL_OR_KEYWORD, annotation=s.description)
             for s in self.arguments
         )
-        out = parameter(self._out_name, parameter.KEYWORD_ONLY, default=None)
+        out = parameter(self.out_keyword, parameter.KEYWORD_ONLY, default=None)
         return inspect.Signature([*arguments, out], return_annotation=_typed(self.outputs))
 
     def __repr__(self) -> str:

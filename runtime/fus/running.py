@@ -1,6 +1,6 @@
 """Runs a built program on arrays in host memory, and makes up such arrays. Needs no PyCUDA."""
 
-from fus.arrays import Arrays, batch_size, empty, for_ports
+from fus.arrays import Arrays, batch_size, empty, for_ports, slot_of
 from fus.building import Built
 from fus.machine import require_gpu
 from fus_compiler.library.primitives import Array
@@ -24,6 +24,6 @@ def run(built: Built, arrays: Arrays, n: int | None = None) -> dict[str, Array]:
 
 def draw(built: Built, n: int, seed: int = 0) -> dict[str, Array]:
     """Arguments as the program's `draw` statements ask, the same as `make check` uses."""
-    arrays = {port.name: empty(port, n) for port in built.ports if not port.is_output}
+    arrays = {port.name: empty(slot_of(port), (n,)) for port in built.ports if not port.is_output}
     built.reference.draw(n, seed, list(arrays.values()))
     return arrays

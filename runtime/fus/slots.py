@@ -40,6 +40,11 @@ class Slot:
         return self.name + "_" if iskeyword(self.name) else self.name
 
     @property
+    def scalar(self) -> str:
+        """`f32`."""
+        return self.description.partition("[")[0]
+
+    @property
     def element_bytes(self) -> int:
         return prod(self.shape) * np.dtype(self.dtype).itemsize
 
@@ -67,19 +72,18 @@ class Slot:
 
 
 def common_batch(batches: Mapping[str, Shape]) -> Shape:
-    """The batch axes that the named inputs share; none if there is no input."""
-    if len(set(batches.values())) > 1:
-        each = (f"{name} has {' x '.join(map(str, batch))}" for name, batch in batches.items())
+    """The batch axes that the named arguments share, uniforms aside; none if there is no input."""
+    inputs = {name: batch for name, batch in batches.items() if batch}
+    if len(set(inputs.values())) > 1:
+        each = (f"{name} has {' x '.join(map(str, batch))}" for name, batch in inputs.items())
         raise refusal(f"the inputs differ in their number of elements: {', '.join(each)}")
-    return next(iter(batches.values()), ())
+    return next(iter(inputs.values()), ())
 
 
 def batch_of_arrays(slots: Iterable[Slot], arrays: Iterable[Any]) -> Shape:
     """Checks arrays that have NumPy's dtypes, and gives the batch axes that they share."""
-    batches = {
-        s.name: s.batch_of(a.dtype.name, a.shape) for s, a in zip(slots, arrays, strict=True)
-    }
-    return common_batch({name: batch for name, batch in batches.items() if batch})
+    pairs = zip(slots, arrays, strict=True)
+    return common_batch({slot.name: slot.batch_of(a.dtype.name, a.shape) for slot, a in pairs})
 
 
 def names(slots: Iterable[Slot]) -> str:

@@ -19,11 +19,13 @@ from fus.gpu import Gpu, load_gpu
 from fus.native import STATUS_BYTES, ElementError
 from fus.slots import Slot
 
-CHUNK_BYTES = 16 << 20
+LEAST_CHUNK_BYTES, MOST_CHUNK_BYTES = 8 << 20, 32 << 20
+"""Each chunk costs some calls and a wait, which at 4 MiB take longer than its copies."""
+USUAL_CHUNK_COUNT = 8
 ALIGNMENT_BYTES = 256
-THREADS_FOR_PINNED = 4
+THREADS_FOR_PINNED = 3
 """Enough to keep both directions of the link busy."""
-MOST_THREADS = 12
+MOST_THREADS = 8
 
 
 class _Buffer:
@@ -97,7 +99,7 @@ def stream_through_gpu(executable: Executable, n: int, addresses: Sequence[int])
         _HostArray(slot, at, _is_pinned(gpu, at, slot.bytes_for(n)), i >= len(executable.arguments))
         for i, (slot, at) in enumerate(zip(executable.slots, addresses, strict=True))
     ]
-    chunk = _elements_per_chunk(executable)
+    chunk = _elements_per_chunk(executable, n)
 
     def run(first: int) -> None:
         with _channel(gpu, device) as channel:
@@ -120,10 +122,12 @@ def _is_pinned(gpu: Gpu, address: int, size_bytes: int) -> bool:
     return size_bytes > 0 and gpu.is_pinned(address) and gpu.is_pinned(address + size_bytes - 1)
 
 
-def _elements_per_chunk(executable: Executable) -> int:
-    """Leaves room for padding, so that a chunk's buffers do not round up to twice the size."""
+def _elements_per_chunk(executable: Executable, n: int) -> int:
     element_bytes = sum(slot.element_bytes for slot in executable.slots if not slot.uniform)
-    return max(1, (CHUNK_BYTES - CHUNK_BYTES // 64) // max(1, element_bytes))
+    chunk_bytes = max(n * element_bytes // USUAL_CHUNK_COUNT, LEAST_CHUNK_BYTES)
+    # Leaves room for uniforms and padding, so that no buffer rounds up to twice the most.
+    chunk_bytes = min(chunk_bytes, MOST_CHUNK_BYTES - MOST_CHUNK_BYTES // 64)
+    return max(1, chunk_bytes // max(1, element_bytes))
 
 
 def _run_chunk(

@@ -20,12 +20,12 @@ def place_uniform(value: Any, slot: Slot, memory: Memory) -> Any:
     array = host_uniform(value, slot, memory.description)
     if memory.is_capturing():
         # A captured copy would read the host's memory at each replay, long after it was freed.
-        placed = memory.empty(slot.shape, slot.dtype)
+        placed = memory.allocator(slot.shape, slot.dtype)()
         load_gpu().store(memory.addresses([placed])[0], array.tobytes(), memory.stream())
         return placed
     if memory.on_gpu and array.nbytes <= MOST_REMEMBERED_BYTES:
         return _remembered(array.tobytes(), slot.dtype, memory, memory.stream(), get_ident())
-    return memory.upload(array)
+    return memory.upload(np.array(array, order="C"))
 
 
 @lru_cache(maxsize=256)
@@ -33,7 +33,7 @@ def _remembered(content: bytes, dtype: str, memory: Memory, stream: int, thread:
     """A loop passes the same values again and again. Each copy is used on one stream alone,
     which orders it; the default stream may differ between threads.
     """
-    return memory.upload(np.frombuffer(content, dtype))
+    return memory.upload(np.frombuffer(content, dtype).copy())
 
 
 def host_uniform(value: Any, slot: Slot, kind_of_inputs: str) -> Array:

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import asdict
 from textwrap import indent
 
@@ -9,24 +10,23 @@ import numpy as np
 
 from fus.arrays import Arrays
 from fus.building import Built
+from fus.slots import Slot
 from fus.trial import BenchReport, CheckReport
 
 SHOWN_ELEMENTS = 2
 
 
-def show_outputs(built: Built, outputs: Arrays) -> str:
+def show_outputs(slots: Sequence[Slot], outputs: Arrays) -> str:
     """Each output's type, and its first few elements."""
     lines = []
-    for port in built.ports:
-        if port.is_output:
-            array = outputs[port.name]
-            head = array if port.value.uniform else array[:SHOWN_ELEMENTS]
-            cut = f", the first {len(head)} elements" if head.size < array.size else ""
-            text = np.array2string(head, precision=4, threshold=200, max_line_width=96)
-            lines += [
-                f"{port.name}: {port.value.dtype}{list(array.shape)}{cut}",
-                indent(text, "  "),
-            ]
+    for slot in slots:
+        array = outputs[slot.name]
+        batch_rank = array.ndim - len(slot.shape)
+        elements = array.reshape(math.prod(array.shape[:batch_rank]), *slot.shape)
+        head = array if slot.uniform else elements[:SHOWN_ELEMENTS]
+        cut = f", the first {len(head)} elements" if head.size < array.size else ""
+        text = np.array2string(head, precision=4, threshold=200, max_line_width=96)
+        lines += [f"{slot.name}: {slot.scalar}{list(array.shape)}{cut}", indent(text, "  ")]
     return "\n".join(lines)
 
 

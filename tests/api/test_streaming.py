@@ -45,7 +45,7 @@ class ModelGpu:
 def model(request, monkeypatch):
     gpu = ModelGpu(request.param == "pinned")
     monkeypatch.setattr(streaming, "load_gpu", lambda: gpu)
-    monkeypatch.setattr(streaming, "CHUNK_BYTES", CHUNK_BYTES)
+    monkeypatch.setattr(streaming, "MOST_CHUNK_BYTES", CHUNK_BYTES)
     return gpu
 
 

@@ -148,8 +148,8 @@ def test_nvcc_is_sought_on_the_path_then_in_cuda_home_then_in_the_wheels(tmp_pat
     [
         ("8.6", "0", "cuda", "sm_86"),
         ("8.8", "1,0", "cuda", "sm_87"),
-        ("8.6", "", "emu", "sm_90"),
-        ("No devices were found", "0", "emu", "sm_90"),
+        ("8.6", "", "cpu", "sm_90"),
+        ("No devices were found", "0", "cpu", "sm_90"),
     ],
 )
 def test_the_defaults_follow_the_gpu(answer, visible, target, arch, tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fus import cli, machine
+from fus import cli, machine, pieces
 from fus_compiler.frontend.parse import parse_file
 from fus_compiler.planner.plan import make_plan
 from fus_ir.files import to_json
@@ -47,6 +47,64 @@ def test_run_takes_an_npz_however_it_was_saved(fus, target):
     np.savez_compressed("in.npz", **arrays)
     assert fus(f"run p.fus --in in.npz --out sub/result --target {target}") == (0, "", "")
     np.testing.assert_array_equal(np.load("sub/result")["file"], EXPECTED)
+
+
+def test_run_takes_and_gives_npy_files_a_piece_at_a_time(fus, target, monkeypatch):
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 160)
+    np.savez("in.npz", **GOOD | {"A": GOOD["A"] * 0})
+    np.save("a.npy", np.asfortranarray(GOOD["A"]).astype(">f8"))
+    line = f"run p.fus A=a.npy --in in.npz --out file=a.npy --out all.npz --target {target}"
+    assert fus(line) == (0, "", "note: converted A from float64 to float32\n")
+    np.testing.assert_array_equal(np.load("a.npy"), EXPECTED.astype("f4"), strict=True)
+    np.testing.assert_array_equal(np.load("all.npz")["file"], EXPECTED)
+    assert fus("check p.fus --in in.npz --in A=a.npy")[0] == 0
+
+
+@pytest.mark.parametrize("batch", [(0,), (2, 2)])
+def test_run_takes_any_batch_axes(fus, batch):
+    np.savez("in.npz", A=np.ones((*batch, 2, 3), "f4"), count=np.ones(batch, "i4"), scale=1)
+    assert fus("run p.fus --in in.npz --out file=out.npy")[0] == 0
+    np.testing.assert_array_equal(np.load("out.npy"), np.full((*batch, 2, 3), 3, "f4"), strict=True)
+    assert fus("run p.fus --in in.npz")[1].startswith(f"file: f32{[*batch, 2, 3]}")
+
+
+def test_a_fault_in_a_late_piece_is_numbered_in_the_batch_and_leaves_no_file(fus, monkeypatch):
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 64)
+    Path("pick.fus").write_text("input i32 i; y = [1, 2][i]; output y;")
+    np.save("i.npy", 2 * (np.arange(100, dtype=np.int32) == 77).astype(np.int32).reshape(50, 2))
+    status, _, errors = fus("run pick.fus i=i.npy --out y=y.npy")
+    assert (status, "in element 77\n" in errors) == (1, True)
+    assert sorted(path.name for path in Path().iterdir()) == ["i.npy", "p.fus", "pick.fus"]
+
+
+def test_long_work_shows_a_bar_on_a_terminal(fus, monkeypatch):
+    monkeypatch.setattr(pieces, "QUIET_SECONDS", 0)
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    assert "100%" in fus("run p.fus --out out.npz")[2]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("B=a.npy", "the program has no argument B\nhint: it has A, count, scale"),
+        ("--out y=y.npy", "the program has no output y"),
+        ("--out file=x.npy --out file=y.npy", "twice"),
+        ("A=missing.npy", "missing.npy: error: cannot read this file"),
+        ("A=cut.npy", "cut.npy: error: this is not a whole .npy file"),
+        ("A=pickled.npy", "pickled.npy: error: this is not a whole .npy file of numbers"),
+        ("count=a.npy", "a.npy: error: count must be i32[N], but holds float32"),
+        ("-n 5", "N is given as 5, but the inputs have 4 elements"),
+    ],
+)
+def test_a_wrong_npy_file_or_name_is_refused(fus, line, message):
+    np.savez("in.npz", **GOOD)
+    np.save("a.npy", GOOD["A"])
+    np.save("pickled.npy", np.array([{}]))
+    Path("cut.npy").write_bytes(Path("a.npy").read_bytes()[:-8])
+    status, _, errors = fus(f"run p.fus --in in.npz {line}")
+    assert status == 1
+    assert message in errors
 
 
 def test_run_says_what_it_converts(fus):

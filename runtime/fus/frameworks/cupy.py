@@ -1,7 +1,7 @@
 """Calls on CuPy arrays, on their device and its current stream."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import cupy
@@ -26,15 +26,12 @@ class CupyMemory(Memory):
     def layouts(self, values: Sequence[Any]) -> tuple[Layout | None, ...]:
         return tuple(
             [
-                (v.dtype, v.shape)
+                (v.dtype, v.shape, v.flags.c_contiguous)
                 if isinstance(v, cupy.ndarray) and v.data.device_id == self._device
                 else None
                 for v in values
             ]
         )
-
-    def is_dense(self, array: Any) -> bool:
-        return bool(array.flags.c_contiguous)
 
     def dense_copy(self, array: Any) -> Any:
         return array.copy(order="C")
@@ -42,11 +39,11 @@ class CupyMemory(Memory):
     def addresses(self, arrays: Sequence[Any]) -> list[int]:
         return [array.data.ptr for array in arrays]
 
-    def empty(self, shape: Shape, dtype: str) -> Any:
-        return cupy.empty(shape, dtype)
+    def allocator(self, shape: Shape, dtype: str) -> Callable[[], Any]:
+        return partial(cupy.empty, shape, cupy.dtype(dtype))
 
     def upload(self, array: Array) -> Any:
-        return cupy.asarray(array.copy())  # CuPy would read a pinned array later.
+        return cupy.asarray(array)
 
     def download(self, array: Any) -> bytes:
         return bytes(array.get())

@@ -1,6 +1,7 @@
 """Calls on NumPy arrays, memory-mapped ones included."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,7 @@ class NumpyMemory(Memory):
     description = "a NumPy array"
 
     def layouts(self, values: Sequence[Any]) -> tuple[Layout | None, ...]:
-        return tuple([(v.dtype, v.shape) if isinstance(v, np.ndarray) else None for v in values])
-
-    def is_dense(self, array: Array) -> bool:
-        flags = array.flags
-        return flags.c_contiguous and flags.aligned and array.dtype.isnative
+        return tuple([_layout(v) if isinstance(v, np.ndarray) else None for v in values])
 
     def dense_copy(self, array: Array) -> Array:
         return np.array(array, array.dtype.newbyteorder("="), order="C")
@@ -28,8 +25,8 @@ class NumpyMemory(Memory):
     def addresses(self, arrays: Sequence[Array]) -> list[int]:
         return [array.ctypes.data for array in arrays]
 
-    def empty(self, shape: Shape, dtype: str) -> Array:
-        return np.empty(shape, dtype)
+    def allocator(self, shape: Shape, dtype: str) -> Callable[[], Array]:
+        return partial(np.empty, shape, dtype)
 
     def upload(self, array: Array) -> Array:
         return array
@@ -39,6 +36,11 @@ class NumpyMemory(Memory):
 
     def is_writable(self, array: Array) -> bool:
         return not repeats_entries(array.shape, array.strides) and array.flags.writeable
+
+
+def _layout(array: Array) -> Layout:
+    dtype, flags = array.dtype, array.flags
+    return dtype, array.shape, flags.c_contiguous and flags.aligned and dtype.isnative
 
 
 HOST = NumpyMemory()

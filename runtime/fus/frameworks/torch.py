@@ -4,8 +4,8 @@ To `torch.compile` and the other tracers, a call is one custom operator. A call 
 pass a gradient on is refused.
 """
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from fus.executable import LOADED, Executable
 from fus.memory import Layout, Memory, repeats_entries
 from fus.slots import Slot, refusal
 from fus.uniforms import NUMBERS, kind_of
-from fus_ir.types import Shape
+from fus_ir.types import Shape, dense_strides
 
 
 class TorchMemory(Memory):
@@ -34,15 +34,12 @@ class TorchMemory(Memory):
         device, strided = self._device, torch.strided
         return tuple(
             [
-                (v.dtype, v.shape)
+                (v.dtype, v.shape, v.is_contiguous() and not v.is_neg())
                 if isinstance(v, Tensor) and v.device == device and v.layout is strided
                 else None
                 for v in values
             ]
         )
-
-    def is_dense(self, array: Any) -> bool:
-        return array.is_contiguous() and not array.is_neg()
 
     def dense_copy(self, array: Any) -> Any:
         return array.clone(memory_format=torch.contiguous_format)
@@ -50,13 +47,17 @@ class TorchMemory(Memory):
     def addresses(self, arrays: Sequence[Any]) -> list[int]:
         return [array.data_ptr() for array in arrays]
 
-    def empty(self, shape: Shape, dtype: str) -> Any:
-        return torch.empty(
-            shape, dtype=getattr(torch, dtype), device=self._device, pin_memory=self._pinned
-        )
+    def allocator(self, shape: Shape, dtype: str) -> Callable[[], Any]:
+        # `empty` takes half as long again, to choose among its overloads.
+        options = {
+            "dtype": getattr(torch, dtype),
+            "device": self._device,
+            "pin_memory": self._pinned,
+        }
+        return partial(torch.empty_strided, shape, dense_strides(shape), **options)
 
     def upload(self, array: Array) -> Any:
-        return torch.from_numpy(array.copy()).to(self._device, non_blocking=True)
+        return torch.from_numpy(array).to(self._device, non_blocking=True)
 
     def download(self, array: Any) -> bytes:
         return bytes(array.tolist())
