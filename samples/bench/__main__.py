@@ -4,7 +4,6 @@ import os
 import sys
 import time
 from collections import deque
-from enum import StrEnum
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -18,16 +17,17 @@ from bench.results import COPY, OURS, Result, load, save
 from bench.trial import Job
 from bench.workloads import GROUPS, SUITE, WITH_PEERS, WORKLOADS
 from fus_compiler.cli.common import run_command
+from fus_ir.plan import Target
 
 JAX_SLOT_EVERY = 3
 """JAX compiles faster than PyTorch, and each of its processes keeps more GPU memory."""
-EMULATED_MIB = 0.25
+USUAL_MIB = {"cuda": 1024, "cpu": 256, "emu": 0.25}
+PEERS = {
+    "cuda": ("cupy", "jax", "torch"),
+    "cpu": ("jax", "numba", "numpy"),
+    "emu": ("jax", "torch"),
+}
 ALL_SPELLINGS = {"fus": OURS, **SPELLINGS}
-
-
-class Target(StrEnum):
-    CUDA = "cuda"
-    EMU = "emu"
 
 
 def bench(
@@ -38,13 +38,14 @@ def bench(
             " (sandwich_f32:17). By default small and large.",
         ),
     ] = None,
-    target: Annotated[Target, typer.Option(help="With emu, peers run on the CPU.")] = Target.CUDA,
+    target: Annotated[Target, typer.Option(help="Unless cuda, peers run on the CPU.")] = "cuda",
     skip: Annotated[
         list[str] | None,
         typer.Option(help="Leave out peers, fus, unfused, or the spellings that start so."),
     ] = None,
     mib: Annotated[
-        float | None, typer.Option(min=0.001, help="Inputs plus outputs; on cuda 1024 by default.")
+        float | None,
+        typer.Option(min=0.001, help="Inputs plus outputs; by default 1024 on cuda, 256 on cpu."),
     ] = None,
     jobs: Annotated[int, typer.Option(min=1, max=16, help="Workers.")] = min(
         os.cpu_count() or 1, 16
@@ -59,12 +60,11 @@ def bench(
     if replay:
         print(report(load([out])))
         return
-    on_gpu = target is Target.CUDA
-    traffic_bytes = int((mib or (1024 if on_gpu else EMULATED_MIB)) * 2**20)
+    traffic_bytes = int((mib or USUAL_MIB[target]) * 2**20)
     workloads = _workloads(names or ["small", "large"])
     queues = {
-        library: deque(Job(*pair, traffic_bytes, on_gpu) for pair in _pairs(workloads, spellings))
-        for library, spellings in _spellings(skip or [], on_gpu).items()
+        library: deque(Job(*pair, traffic_bytes, target) for pair in _pairs(workloads, spellings))
+        for library, spellings in _spellings(skip or [], target).items()
     }
     results: list[Result] = []
     began, total = time.monotonic(), 1 + sum(map(len, queues.values()))
@@ -77,7 +77,7 @@ def bench(
         sys.stderr.write(f"{progress} {result.workload} {result.spelling}: {outcome}\n")
 
     out.parent.mkdir(parents=True, exist_ok=True)
-    queues["fus"].appendleft(Job(COPY, COPY, traffic_bytes, on_gpu))
+    queues["fus"].appendleft(Job(COPY, COPY, traffic_bytes, target))
     Pool(deadline, record).run([_queues_of_slot(slot, jobs, queues) for slot in range(jobs)])
     print(report(results))
     if not all(is_right(result) for result in results if result.spelling in OURS):
@@ -91,7 +91,7 @@ def _workloads(names: list[str]) -> list[str]:
     return list(dict.fromkeys(workloads))
 
 
-def _spellings(skip: list[str], on_gpu: bool) -> dict[str, list[str]]:
+def _spellings(skip: list[str], target: Target) -> dict[str, list[str]]:
     """By library, those that are wanted and can run."""
     groups = {"fus": OURS, "peers": tuple(SPELLINGS)}
     prefixes = tuple(prefix for word in skip for prefix in groups.get(word, [word]))
@@ -101,9 +101,10 @@ def _spellings(skip: list[str], on_gpu: bool) -> dict[str, list[str]]:
     wanted = {
         library: [spelling for spelling in spellings if not spelling.startswith(prefixes)]
         for library, spellings in ALL_SPELLINGS.items()
+        if library in ("fus", *PEERS[target])
     }
     for library, spellings in wanted.items():
-        if spellings and (not find_spec(library) or (library == "cupy" and not on_gpu)):
+        if spellings and not find_spec(library):
             print(f"{library} is not available here, and is left out", file=sys.stderr)
             spellings.clear()
     return wanted

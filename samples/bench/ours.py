@@ -22,7 +22,7 @@ class FusTrial:
     def __init__(self, job: Job) -> None:
         self.job = job
         strategy: Strategy = "unfused" if job.spelling == "unfused" else "auto"
-        self.built = build(job.workload, strategy, "cuda" if job.on_gpu else "emu")
+        self.built = build(job.workload, strategy, job.target)
         drawn, repeats = job.workload.batch(job.traffic_bytes)
         self.traffic_bytes = drawn * repeats * job.workload.bytes_per_element
         self.arrays = job.workload.draw(drawn)

@@ -1,4 +1,4 @@
-"""Runs a workload in PyTorch, CuPy or JAX, with TF32 off.
+"""Runs a workload in PyTorch, CuPy, JAX, Numba or NumPy, with TF32 off.
 
 Each library is imported by its own class, in a worker process that runs nothing else.
 """
@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Protocol
+
+import numpy as np
 
 from bench.formulas import Outputs
 from bench.styles import Array, Broadcast, Library, Unrolled
@@ -19,6 +21,8 @@ Call = Callable[[], Outputs]
 SPELLINGS = {
     "cupy": ("cupy",),
     "jax": ("jax.jit/Library", "jax.jit/Broadcast", "jax.jit/Unrolled"),
+    "numba": ("numba",),
+    "numpy": ("numpy",),
     "torch": (
         "torch.eager",
         "torch.compile/Broadcast",
@@ -33,7 +37,7 @@ JAX_MEMORY_SHARE = 0.1
 """JAX never gives memory back, so each of its processes is held to this share of the GPU's."""
 TORCH_MEMORY_SHARE = 0.25
 BURSTS, BURST_MS, MOST_CALLS_IN_BURST = 5, 10, 20
-SLOW_MS = 50
+SLOW_GPU_MS, SLOW_CPU_MS = 50, 250
 """A call this slow is far from winning, and is timed only once after its warm-up."""
 
 
@@ -143,9 +147,53 @@ class Jax:
         """JAX cannot; see `JAX_MEMORY_SHARE`."""
 
 
+class NumPy:
+    def __init__(self, on_gpu: bool) -> None:
+        """There is nothing to set up."""
+
+    def upload(self, array: Array, repeats: tuple[int, ...]) -> Array:
+        return np.tile(array, repeats)
+
+    def prepare(self, job: Job, args: list[Array], few: list[Array]) -> Call:
+        return partial(job.workload.formula, Library(np), *args)
+
+    def wait(self, outputs: Outputs) -> None:
+        """A call returns when it is done."""
+
+    def download(self, array: Array) -> Array:
+        return array
+
+    def release_memory(self) -> None:
+        """An array is freed with its last reference."""
+
+
+class Numba(NumPy):
+    """Like fus, it writes into outputs that exist already."""
+
+    def prepare(self, job: Job, args: list[Array], few: list[Array]) -> Call:
+        os.environ["NUMBA_SLP_VECTORIZE"] = "1"  # It is off by default, and helps most of these.
+        from bench.numba_loops import loop_for
+
+        loop, likes = loop_for(job.workload), job.workload.formula(Library(np), *few)
+        outputs = tuple(np.empty((len(args[0]), *like.shape[1:]), like.dtype) for like in likes)
+
+        def call() -> Outputs:
+            loop(*args, *outputs)
+            return outputs
+
+        call()
+        return call
+
+
 @cache
 def peer_for(library: str, on_gpu: bool) -> Peer:
-    peers: dict[str, Callable[[bool], Peer]] = {"cupy": CuPy, "jax": Jax, "torch": Torch}
+    peers: dict[str, Callable[[bool], Peer]] = {
+        "cupy": CuPy,
+        "jax": Jax,
+        "numba": Numba,
+        "numpy": NumPy,
+        "torch": Torch,
+    }
     return peers[library](on_gpu)
 
 
@@ -155,6 +203,7 @@ class PeerTrial:
     def __init__(self, job: Job) -> None:
         self.peer = peer_for(job.spelling.partition(".")[0], job.on_gpu)
         self.workload = job.workload
+        self.slow_ms = SLOW_GPU_MS if job.on_gpu else SLOW_CPU_MS
         self.drawn, repeats = job.workload.batch(job.traffic_bytes)
         self.traffic_bytes = self.drawn * repeats * job.workload.bytes_per_element
         self.arrays = job.workload.draw(self.drawn)
@@ -170,7 +219,7 @@ class PeerTrial:
 
     def milliseconds(self) -> float:
         self._burst_ms(1)
-        if (once := self._burst_ms(1)) > SLOW_MS:
+        if (once := self._burst_ms(1)) > self.slow_ms:
             return once
         calls = max(1, min(MOST_CALLS_IN_BURST, int(BURST_MS / once)))
         return min(self._burst_ms(calls) for _ in range(BURSTS))

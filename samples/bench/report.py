@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from statistics import geometric_mean
 
 from bench.results import COPY, OURS, Result
 from bench.workloads import GROUPS, SUITE, SWEEPS, WORKLOADS
@@ -75,13 +76,28 @@ def report(results: list[Result]) -> str:
         if copy.spelling == COPY and copy.ms
     ]
     if suite := rows(results, SUITE):
-        parts.append(_table(suite, against_limit=False))
+        parts += [_table(suite, against_limit=False), *_summary(suite)]
     for sweep in SWEEPS:
         if points := rows(results, GROUPS[sweep]):
             parts.append(_table(points, against_limit=True))
     if problems := list(_problems(results)):
         parts += ["Not counted:", "\n".join(problems)]
     return "\n\n".join(parts)
+
+
+def _summary(rows: list[Row]) -> Iterator[str]:
+    speed_ups = {
+        row.name: speed_up
+        for row in rows
+        if row.best_peer and (speed_up := ratio(row.best_peer.ms, row.ms("auto")))
+    }
+    if len(speed_ups) > 1:
+        least = min(speed_ups, key=speed_ups.__getitem__)
+        yield (
+            f"Over these {len(speed_ups)} workloads the geometric mean of the speed-up is "
+            f"{geometric_mean(speed_ups.values()):.2f}x; the least is {speed_ups[least]:.2f}x, "
+            f"on {least}."
+        )
 
 
 def _table(rows: list[Row], against_limit: bool) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from bench.workloads import WORKLOADS, Workload
+from fus_ir.plan import Target
 
 
 @dataclass(frozen=True)
@@ -11,7 +12,11 @@ class Job:
     name: str
     spelling: str
     traffic_bytes: int
-    on_gpu: bool
+    target: Target
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.target == "cuda"
 
     @property
     def workload(self) -> Workload:

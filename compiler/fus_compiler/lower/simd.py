@@ -47,7 +47,9 @@ def lower_simd_kernel(
         )
         for value in crossing
     }
-    tiles = {name: kernel_tile(b, name, arrangement.allocation) for name in storage.within("shared")}
+    tiles = {
+        name: kernel_tile(b, name, arrangement.allocation) for name in storage.within("shared")
+    }
     values = _VectorValues(b, arrangement)
     transfers = [
         k.Transfer("out" if parameter.written else "in", tiles[value_id], parameter.name, width=1)

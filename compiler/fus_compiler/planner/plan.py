@@ -8,7 +8,7 @@ from fus_compiler.mapping.cost import Mapping, least_cycles, seconds, usual_batc
 from fus_compiler.mapping.device import load_device
 from fus_compiler.mapping.inlining import open_call
 from fus_compiler.planner.ordering import ordered
-from fus_compiler.planner.partition import partitions
+from fus_compiler.planner.partition import in_chunks, partitions
 from fus_compiler.schedule import Cutter, Schedule, assign_buffers, buffer_lives, output_ids
 from fus_compiler.simd.mapping import SimdMapping, simd_mapping
 from fus_ir.dag import Apply, Call, Dag, Graph
@@ -19,6 +19,8 @@ Kernels = Sequence[Sequence[Call]]
 
 _MOST_REPEATED_CALLS = 64
 _LAUNCH_SAVING = 0.98
+_MOST_MAPPED_STEPS = 900
+_STEPS_PER_MAPPING = 25
 
 
 def make_plan(
@@ -43,7 +45,7 @@ def _cpu_plan(dag: Dag, strategy: Strategy) -> Plan:
         kernels = [
             kernel
             for calls in filter(None, kernels)
-            for kernel in partitions(calls, bound=lambda _: 1, cost=lambda _: 1)[0]
+            for kernel in in_chunks(calls)
         ]
     cutter = Cutter(dag, graph)
     bodies = [cutter.body(ordered(calls)) for calls in kernels if calls]
@@ -111,7 +113,7 @@ class Planner:
         must_hoist = _has_uniform_output(self.graph)
         if self.strategy == "fused":
             return [[c for c in (uniform, each) if c] if must_hoist else [self.graph.calls]]
-        found: list[Kernels] = [*partitions(each, self._bound, self._seconds)] if each else [[]]
+        found: list[Kernels] = [*partitions(each, self._bound, self._seconds, self._has_effort_left)] if each else [[]]
         if not uniform:
             return found
         hoisted = [[uniform, *kernels] for kernels in found]
@@ -123,6 +125,11 @@ class Planner:
         return (
             [[self.graph.calls], *hoisted] if together <= apart else [*hoisted, [self.graph.calls]]
         )
+
+    def _has_effort_left(self) -> bool:
+        """Counted in steps and not in seconds, so that a plan does not depend on the machine."""
+        steps = (len(mapping.body.computes) + _STEPS_PER_MAPPING for mapping in self.mapped.values())
+        return sum(steps) < _MOST_MAPPED_STEPS
 
     def _seconds(self, calls: Sequence[Call]) -> float:
         return self.mapping(calls).seconds(self.batch)

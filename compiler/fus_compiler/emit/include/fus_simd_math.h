@@ -10,11 +10,12 @@
 
 // ---- glibc's vector functions, by their names in the x86-64 vector ABI
 
-#define FUS_UNARY_FUNCTIONS(X)                                                          \
-    X(cbrt, cbrt)                                                                       \
-    X(exp, exp) X(expm1, expm1) X(exp2, exp2) X(log, log) X(log1p, log1p) X(log2, log2) \
-        X(log10, log10) X(erf, erf) X(sin, sin) X(cos, cos) X(tan, tan) X(arcsin, asin) \
-            X(arccos, acos) X(arctan, atan) X(sinh, sinh) X(cosh, cosh) X(tanh, tanh)
+#define FUS_UNARY_FUNCTIONS(X)                                                              \
+    X(cbrt, cbrt)                                                                           \
+    X(exp, exp)                                                                             \
+    X(expm1, expm1) X(exp2, exp2) X(log, log) X(log1p, log1p) X(log2, log2) X(log10, log10) \
+        X(erf, erf) X(sin, sin) X(cos, cos) X(tan, tan) X(arcsin, asin) X(arccos, acos)     \
+            X(arctan, atan) X(sinh, sinh) X(cosh, cosh) X(tanh, tanh)
 #define FUS_BINARY_FUNCTIONS(X) X(arctan2, atan2) X(hypot, hypot) X(power, pow)
 
 #ifdef FUS_HAS_LIBMVEC
