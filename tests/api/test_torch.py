@@ -70,7 +70,8 @@ def test_inside_torch_compile(torch, kind):
         results = program(a + 1, x, U=U, s=s, out=(None, x))
         return results.B * 2
 
-    for n, s in ((1000, 2), (7, 0.5), (9, 0.25)):
+    # More values of s than torch.compile would compile for.
+    for n, s in ((1000, 2), *((7 + k, k / 4) for k in range(1, 12))):
         x = kind.make(X[:n])
         B, y = step(A[:n] + 1, X[:n], U, s)
         kind.assert_equal((model(kind.make(A[:n]), x, s), x), (B * 2, y))

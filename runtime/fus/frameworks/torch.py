@@ -125,7 +125,7 @@ def _gradient_refusal(executable: Executable, values: Sequence[Any], tensor: Any
 
 def _traced(executable: Executable, values: Sequence[Any], out: Sequence[Any] | None) -> list[Any]:
     tensors = [_tensor(v, slot) for v, slot in zip(values, executable.arguments, strict=True)]
-    are_numbers = [isinstance(value, NUMBERS) for value in values]
+    are_numbers = [int(isinstance(value, NUMBERS)) for value in values]
     results = list(torch.ops.fus.call(executable.key, tensors, are_numbers))
     if out is None:
         return results
@@ -142,6 +142,8 @@ def _copied(result: Any, given: Any, slot: Slot) -> Any:
 
 def _tensor(value: Any, slot: Slot) -> Any:
     """Numbers stay in 64 bits until the operator runs, and judges them as an eager call does."""
+    if isinstance(value, float):  # Given to `tensor`, each new value would be compiled anew.
+        return torch.ones((), dtype=torch.float64, device="cpu") * value
     if isinstance(value, NUMBERS):
         is_float = torch.tensor(value).is_floating_point()
         return torch.tensor(value, dtype=torch.float64 if is_float else None, device="cpu")
@@ -150,7 +152,7 @@ def _tensor(value: Any, slot: Slot) -> Any:
     return torch.as_tensor(value)
 
 
-def _operator(key: str, tensors: list[Any], are_numbers: list[bool]) -> list[Any]:
+def _operator(key: str, tensors: list[Any], are_numbers: list[int]) -> list[Any]:
     executable = LOADED[key]
     values = [
         tensor.tolist() if is_numbers else tensor
@@ -159,7 +161,7 @@ def _operator(key: str, tensors: list[Any], are_numbers: list[bool]) -> list[Any
     return _run(executable, tensors[executable.leader or 0], values, None)
 
 
-def _operator_shapes(key: str, tensors: list[Any], are_numbers: list[bool]) -> list[Any]:
+def _operator_shapes(key: str, tensors: list[Any], are_numbers: list[int]) -> list[Any]:
     executable = LOADED[key]
     leader, slot = tensors[executable.leader or 0], executable.arguments[executable.leader or 0]
     batch = tuple(leader.shape[: max(0, leader.ndim - len(slot.shape))])
@@ -169,6 +171,6 @@ def _operator_shapes(key: str, tensors: list[Any], are_numbers: list[bool]) -> l
     ]
 
 
-torch.library.define("fus::call", "(str key, Tensor[] tensors, bool[] are_numbers) -> Tensor[]")
+torch.library.define("fus::call", "(str key, Tensor[] tensors, int[] are_numbers) -> Tensor[]")
 torch.library.impl("fus::call", "default", _operator)
 torch.library.register_fake("fus::call", _operator_shapes)
