@@ -5,13 +5,12 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench.workloads import GROUPS, SUITE
+from bench.workloads import SUITE
 
 SCRIPT = """
 import json, sys
@@ -22,36 +21,36 @@ program = fus.compile(sys.argv[1], params=json.loads(sys.argv[2]), target=sys.ar
 if sys.argv[4] == "call":
     program(*[np.ones(slot.shape_for((1000,)), slot.dtype) for slot in program.arguments])
 """
-CORES_FOR_A_BUILD = 2
+STARTED_WORKLOADS = ("kalman6", "splat")
 
 
-def seconds(name: str, target: str, cache: Path, action: str = "call") -> float:
+def seconds(name: str, target: str, environment: Mapping[str, str], action: str = "call") -> float:
     workload = SUITE[name]
     arguments = [str(workload.source), json.dumps(workload.params), target, action]
-    environment = os.environ | {"FUS_CACHE": str(cache)}
     start = time.perf_counter()
     subprocess.run([sys.executable, "-c", SCRIPT, *arguments], env=environment, check=True)
     return time.perf_counter() - start
 
 
-def rows() -> list[list[str]]:
-    """Each workload has a cache of its own. They run side by side, as far as there are cores."""
-    cores = len(os.sched_getaffinity(0))
-    with ThreadPoolExecutor(max(1, cores // CORES_FOR_A_BUILD)) as pool:
-        return list(pool.map(_row, GROUPS["small"]))
-
-
-def _row(name: str) -> list[str]:
-    with TemporaryDirectory(prefix="fus-bench-") as cache:
-        targets = ("cuda", "cuda", "cpu", "cpu")
-        return [name, *(f"{seconds(name, target, Path(cache)):.2f}" for target in targets)]
+def rows() -> Iterator[list[str]]:
+    """One process at a time, since CUDA starts only one at a time."""
+    with TemporaryDirectory(prefix="fus-bench-") as folder:
+        # Python's modules have their bytecode, as after a usual install.
+        settings = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
+        environment = os.environ | settings
+        subprocess.run(
+            [sys.executable, "-c", "import fus.translating"], env=environment, check=True
+        )
+        for name in STARTED_WORKLOADS:
+            environment["FUS_CACHE"] = os.path.join(folder, name)
+            targets = ("cuda", "cuda", "cpu", "cpu")
+            yield [name, *(f"{seconds(name, target, environment):.2f}" for target in targets)]
 
 
 @contextmanager
 def filling_the_cache() -> Iterator[None]:
     """Builds every workload for the GPU while the block runs."""
-    cache = Path(os.environ["FUS_CACHE"])
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        builds = pool.map(lambda name: seconds(name, "cuda", cache, "build"), SUITE)
+        builds = pool.map(lambda name: seconds(name, "cuda", os.environ, "build"), SUITE)
         yield
         list(builds)

@@ -77,6 +77,15 @@ def test_inside_torch_compile(torch, kind):
         kind.assert_equal((model(kind.make(A[:n]), x, s), x), (B * 2, y))
 
 
+@pytest.mark.parametrize("s", [1e300, 1j, True, [1, 2]])
+def test_numbers_are_judged_inside_torch_compile_too(torch, s):
+    program = compiled(STEP)
+    model = torch.compile(lambda a, x: program(a, x, U.tolist(), s), backend="eager")
+    with pytest.raises(fus.ArgumentError, match="error: s "):
+        model(torch.tensor(A), torch.tensor(X))
+    torch.compiler.reset()
+
+
 FIRST_CALL_IS_TRACED = """
 import sys
 import fus

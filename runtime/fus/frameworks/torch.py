@@ -4,6 +4,7 @@ To `torch.compile` and the other tracers, a call is one custom operator. A call 
 pass a gradient on is refused.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
@@ -18,7 +19,7 @@ from fus.conversion import Array
 from fus.executable import LOADED, Executable
 from fus.memory import Layout, Memory, repeats_entries
 from fus.slots import Slot, refusal
-from fus.uniforms import NUMBERS, kind_of
+from fus.uniforms import kind_of
 from fus_ir.types import Shape, dense_strides
 
 
@@ -84,7 +85,7 @@ def call(
             if isinstance(value, Tensor) and value.requires_grad:
                 raise _gradient_refusal(executable, values, value)
     if torch.compiler.is_compiling() or torch.jit.is_tracing():
-        return _traced(executable, values, out)
+        return _traced(executable, leader, values, out)
     if forward_ad._current_level >= 0:
         for value in (*values, *(out or ())):
             if isinstance(value, Tensor) and forward_ad.unpack_dual(value).tangent is not None:
@@ -123,10 +124,12 @@ def _gradient_refusal(executable: Executable, values: Sequence[Any], tensor: Any
 # ---- Tracing
 
 
-def _traced(executable: Executable, values: Sequence[Any], out: Sequence[Any] | None) -> list[Any]:
-    tensors = [_tensor(v, slot) for v, slot in zip(values, executable.arguments, strict=True)]
-    are_numbers = [int(isinstance(value, NUMBERS)) for value in values]
-    results = list(torch.ops.fus.call(executable.key, tensors, are_numbers))
+def _traced(
+    executable: Executable, leader: Any, values: Sequence[Any], out: Sequence[Any] | None
+) -> list[Any]:
+    pairs = zip(values, executable.arguments, strict=True)
+    tensors = [_tensor(value, slot, leader.device) for value, slot in pairs]
+    results = list(torch.ops.fus.call(executable.key, tensors))
     if out is None:
         return results
     return [_copied(*each) for each in zip(results, out, executable.outputs, strict=True)]
@@ -140,28 +143,35 @@ def _copied(result: Any, given: Any, slot: Slot) -> Any:
     return given.copy_(result)
 
 
-def _tensor(value: Any, slot: Slot) -> Any:
-    """Numbers stay in 64 bits until the operator runs, and judges them as an eager call does."""
+def _tensor(value: Any, slot: Slot, device: Any) -> Any:
+    if isinstance(value, Tensor | np.ndarray | np.generic):
+        return torch.as_tensor(value)
+    dtype = getattr(torch, slot.dtype)
+    if not (slot.uniform and _are_numbers_of(value, dtype)):
+        raise refusal(f"{slot.name} must be {slot.description}, and this {kind_of(value)} is not")
+    # Made on the device, since even one scalar on the CPU makes Inductor compile C++.
     if isinstance(value, float):  # Given to `tensor`, each new value would be compiled anew.
-        return torch.ones((), dtype=torch.float64, device="cpu") * value
-    if isinstance(value, NUMBERS):
-        is_float = torch.tensor(value).is_floating_point()
-        return torch.tensor(value, dtype=torch.float64 if is_float else None, device="cpu")
-    if not isinstance(value, Tensor | np.ndarray | np.generic):
-        raise refusal(f"{slot.name} must be {slot.description}, not {kind_of(value)}")
-    return torch.as_tensor(value)
+        return (torch.ones((), dtype=torch.float64, device=device) * value).to(dtype)
+    return torch.tensor(value, dtype=dtype, device=device)
 
 
-def _operator(key: str, tensors: list[Any], are_numbers: list[int]) -> list[Any]:
+def _are_numbers_of(value: Any, dtype: Any) -> bool:
+    """The rule of `uniform_from_numbers`, in terms that can be traced."""
+    if isinstance(value, list | tuple):
+        return all(_are_numbers_of(part, dtype) for part in value)
+    if dtype == torch.bool or isinstance(value, bool):
+        return dtype == torch.bool and isinstance(value, bool)
+    if dtype.is_floating_point and isinstance(value, int | float):
+        return bool(abs(value) <= torch.finfo(dtype).max) or not math.isfinite(value)
+    return isinstance(value, int) and torch.iinfo(dtype).min <= value <= torch.iinfo(dtype).max
+
+
+def _operator(key: str, tensors: list[Any]) -> list[Any]:
     executable = LOADED[key]
-    values = [
-        tensor.tolist() if is_numbers else tensor
-        for tensor, is_numbers in zip(tensors, are_numbers, strict=True)
-    ]
-    return _run(executable, tensors[executable.leader or 0], values, None)
+    return _run(executable, tensors[executable.leader or 0], tensors, None)
 
 
-def _operator_shapes(key: str, tensors: list[Any], are_numbers: list[int]) -> list[Any]:
+def _operator_shapes(key: str, tensors: list[Any]) -> list[Any]:
     executable = LOADED[key]
     leader, slot = tensors[executable.leader or 0], executable.arguments[executable.leader or 0]
     batch = tuple(leader.shape[: max(0, leader.ndim - len(slot.shape))])
@@ -171,6 +181,6 @@ def _operator_shapes(key: str, tensors: list[Any], are_numbers: list[int]) -> li
     ]
 
 
-torch.library.define("fus::call", "(str key, Tensor[] tensors, int[] are_numbers) -> Tensor[]")
+torch.library.define("fus::call", "(str key, Tensor[] tensors) -> Tensor[]")
 torch.library.impl("fus::call", "default", _operator)
 torch.library.register_fake("fus::call", _operator_shapes)
