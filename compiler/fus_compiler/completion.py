@@ -26,11 +26,10 @@ from fus_compiler.mapping.device import (
     most_registers,
     round_up,
 )
-from fus_compiler.mapping.layout import Layout, from_plan, to_plan, used_mask
+from fus_compiler.mapping.layout import MOST_SLOTS, Layout, from_plan, to_plan, used_mask
 from fus_compiler.mapping.layout_search import choose_layouts
 from fus_compiler.mapping.memory import Allocation, Block, Storage, allocate, store
 from fus_compiler.mapping.placement import Placement, place
-from fus_compiler.mapping.routes import MOST_SLOTS
 from fus_compiler.mapping.steps import Body, Compute
 from fus_compiler.mapping.weights import Weight, step_weights
 from fus_compiler.mapping.work import words
@@ -39,13 +38,16 @@ from fus_ir.plan import KernelPlan, Place, ValuePlan
 
 _USUAL_THREADS = (32, 64, 128, 256)
 _USUAL_LAYOUTS = 3
+_MANY_STEPS = 400
 _USUAL_ROUNDS = (1, 2, 4, 8, 16)
 _MOST_BYTES_PER_THREAD = 128
 """Threads take several elements in turn only to keep this much in flight."""
 _CROWDED_REGISTERS = 200
-_MOST_EVICTIONS = 8
+_MOST_EVICTIONS = 4
 _REGISTER_MARGIN = 1.05
 _LARGE_UNIFORM_BYTES = 8192
+_LONG_BYTES = 1536
+"""With more than this for each lane, a tile leaves room for too few threads."""
 
 
 def best_mapping(body: Body, stated: KernelPlan, device: Device, path: Path = ()) -> Mapping:
@@ -146,7 +148,8 @@ class _Completion:
         needed = max(map(used_mask, self.layouts.values()), default=0) + 1
         powers = (1 << bit for bit in range(MOST_THREADS_PER_BLOCK.bit_length()))
         possible = [lanes for lanes in powers if lanes >= needed and self._blocks(lanes)]
-        computed = max(step.result.size * words(step.result) for step in self.body.computes)
+        whole = (step.result for step in self.body.computes if not step.region)
+        computed = max((value.size * words(value) for value in whole), default=1)
         largest = max(value.size for value in self.body.values.values())
         fewest = computed / (MOST_SLOTS if computed <= MOST_SLOTS else MOST_SLOTS // 2)
         most = min(max(largest // 2, 1), _USUAL_THREADS[-1])
@@ -183,7 +186,8 @@ class _Completion:
         choices = choose_layouts(
             body, self.weights, lanes, self.device, self.layouts, in_memory, in_registers
         )
-        for layouts in choices[: None if self.thorough else _USUAL_LAYOUTS]:
+        usual = _USUAL_LAYOUTS if len(body.computes) < _MANY_STEPS else 1
+        for layouts in choices[: None if self.thorough else usual]:
             yield from self._with_evictions(lanes, layouts, in_memory)
 
     def _with_evictions(
@@ -213,7 +217,8 @@ class _Completion:
         }
         free = [value for value in body.named.values() if value.id not in self.places]
         uniforms = {v.id for v in free if body.is_per_block(v) and v.bytes > _LARGE_UNIFORM_BYTES}
-        groups = [uniforms]
+        crossing = (v for v in free if v.id in body.imported | body.exported and not v.uniform)
+        groups = [uniforms, {v.id for v in crossing if v.bytes > _LONG_BYTES * placement.lanes}]
         if placement.lanes > 1:
             groups.append({v.id for v in free if v.id in body.imported - reread and not v.uniform})
             groups.append({v.id for v in free if v.id in body.exported - placement.in_memory})
@@ -240,7 +245,7 @@ class _Completion:
         if self.stated.register_cap:
             return self.stated.register_cap
         threads = allocation.block.threads
-        wanted = round_up(int(allocation.storage.placement.registers * _REGISTER_MARGIN), 8)
+        wanted = round_up(int(allocation.storage.registers * _REGISTER_MARGIN), 8)
         wanted = min(wanted, REGISTER_CAPS[-1])
         blocks = self.device.resident_blocks(threads, allocation.shared_bytes, wanted)
         return most_registers(max(blocks * threads, threads, WARP_LANES))

@@ -9,7 +9,7 @@ from itertools import combinations
 
 from fus_compiler.mapping.cost import Mapping
 from fus_compiler.mapping.device import MOST_THREADS_PER_BLOCK, REGISTER_CAPS, WARP_LANES
-from fus_compiler.mapping.routes import MOST_SLOTS
+from fus_compiler.mapping.layout import MOST_SLOTS
 from fus_compiler.mapping.steps import Body
 from fus_compiler.mapping.tiles import VECTOR_BYTES
 from fus_ir.dag import Dag, Graph, Value
@@ -138,9 +138,9 @@ def is_legal_block(lanes: int, elements: int, threads: int) -> bool:
 
 def no_legal_block(path: Path) -> Diagnostic:
     rule = (
-        f"lanes * elements_per_block must equal threads_per_block, a multiple of {WARP_LANES} up to "
-        f"{MOST_THREADS_PER_BLOCK}; with one lane it may be up to {MOST_ROUNDS} times as much, "
-        f"and an element of more than {WARP_LANES} lanes has a block to itself"
+        f"lanes * elements_per_block must equal threads_per_block, a multiple of {WARP_LANES} "
+        f"up to {MOST_THREADS_PER_BLOCK}; with one lane it may be up to {MOST_ROUNDS} times as "
+        f"much, and an element of more than {WARP_LANES} lanes has a block to itself"
     )
     return fault(path, "no block has the stated lanes, elements and threads", rule)
 
@@ -195,8 +195,8 @@ def check_mapping(stated: KernelPlan, mapping: Mapping, path: Path) -> Iterator[
         [n for n, v in stated.values.items() if v.offset is not None], mapping, path
     )
     needed_bytes, device = mapping.allocation.shared_bytes, mapping.device
-    if needed_bytes > device.shared_bytes_per_block:
-        message = f"the kernel needs {needed_bytes} shared bytes; the limit is {device.shared_bytes_per_block}"
+    if needed_bytes > (limit := device.shared_bytes_per_block):
+        message = f"the kernel needs {needed_bytes} shared bytes; the limit is {limit}"
         yield fault(path, message, "put fewer elements in each block, or some values in 'global'")
     elif not device.resident_blocks(mapping.block.threads, needed_bytes, mapping.register_cap):
         message = (
@@ -233,5 +233,5 @@ def _check_overlaps(names: Sequence[str], mapping: Mapping, path: Path) -> Itera
             taken = allocation.extent(first)
             live = mapping.storage.rivals(first, mapping.block)[second] == "live"
             reason = "both are live" if live else "elements may be out of step"
-            message = f"{second!r} overlaps {first!r} (bytes {taken.start} to {taken.stop}) while {reason}"
-            yield fault((*path, "values", second, "offset"), message)
+            message = f"{second!r} overlaps {first!r} (bytes {taken.start} to {taken.stop})"
+            yield fault((*path, "values", second, "offset"), f"{message} while {reason}")

@@ -8,8 +8,9 @@ from fus_compiler import legality
 from fus_compiler.completion import best_mapping, kernel_plan
 from fus_compiler.mapping.cost import Mapping
 from fus_compiler.mapping.device import Device, load_device
+from fus_compiler.mapping.flattening import body_of_kernel
 from fus_compiler.mapping.inlining import open_call
-from fus_compiler.mapping.steps import Body, body_of_kernel
+from fus_compiler.mapping.steps import Body
 from fus_compiler.simd.mapping import SimdMapping, simd_mapping
 from fus_ir.dag import Apply, Call, Dag, Graph, Use
 from fus_ir.diagnostics import Error

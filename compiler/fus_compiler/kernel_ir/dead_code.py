@@ -1,4 +1,4 @@
-"""Drops what no store, report or control flow needs, including variables that only feed themselves."""
+"""Drops what no store, report or control flow needs, even variables that feed themselves."""
 
 from collections import defaultdict
 

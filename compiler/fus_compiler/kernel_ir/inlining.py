@@ -1,7 +1,7 @@
-"""Decides which expressions are printed inside the one that uses them, with no line of their own."""
+"""Decides which expressions are printed where they are used, with no line of their own."""
 
-from collections import defaultdict
 from bisect import bisect_right
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 

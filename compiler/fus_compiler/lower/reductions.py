@@ -1,4 +1,4 @@
-"""Sums of products and reductions: over a lane's own terms, then across the lanes that share them."""
+"""Sums of products and reductions: over a lane's own terms, then across the lanes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

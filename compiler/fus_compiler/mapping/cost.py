@@ -20,11 +20,12 @@ _BLOCK_START_CYCLES = 130
 _SETUP_INSTRUCTIONS = 30
 _ROUND_TRIP_CYCLES = 1200
 """Starting a block, its first loads and its last stores."""
-_TRANSFER_SHARE = 0.67
+_TRANSFER_SHARE = 0.32
 """One block can move its data faster than its fair share of the bandwidth would allow."""
-_L1_OCCUPATION_CYCLES = 2900
+_L1_OCCUPATION_CYCLES = 2400
 """How long a byte in flight keeps its place in L1. Only 16-byte staging goes round L1."""
-_IMBALANCE = 0.44
+_L1_WAIT_SHARE = 2.1
+_IMBALANCE = 0.3
 """How much of the busiest scheduler's extra warps shows in the time."""
 _REGISTER_GREED = 1.3
 """Where the cap allows, ptxas takes more registers than the values need, to load ahead."""
@@ -88,7 +89,7 @@ class Mapping:
 
     @property
     def registers(self) -> int:
-        return min(round(self.placement.registers * _REGISTER_GREED), self.register_cap)
+        return min(round(self.storage.registers * _REGISTER_GREED), self.register_cap)
 
     @cached_property
     def resident_blocks(self) -> int:
@@ -101,7 +102,7 @@ class Mapping:
         work = Work(_SETUP_INSTRUCTIONS).plus(self.storage.work, self.rounds)
         for name in self.storage.staged:
             work = work.plus(staging_work(self.storage.tiles[name], self.block.elements), 1 / warps)
-        spilled = max(1 - self.register_cap / (self.placement.registers * _REGISTER_THRIFT), 0)
+        spilled = max(1 - self.register_cap / (self.storage.registers * _REGISTER_THRIFT), 0)
         return work.plus(Work(1, 0, 2, 5), spilled * work.instructions)
 
     @property
@@ -127,14 +128,15 @@ class Mapping:
         arithmetic = work.arithmetic_cycles(device) * warps * (1 + _IMBALANCE * imbalance)
         # A block loads, computes and stores in turn; only other blocks can fill its pauses.
         computing = max(sum(work), _joined(arithmetic, work.shared_cycles * warps))
-        block_cycles = _ROUND_TRIP_CYCLES + memory * elements * _TRANSFER_SHARE + computing
         l1_bytes = device.l1_bytes(blocks, self.allocation.shared_bytes)
+        l1_cache = self._l1_bytes * _L1_OCCUPATION_CYCLES / l1_bytes
+        moving = (memory * _TRANSFER_SHARE + l1_cache * _L1_WAIT_SHARE) * elements
         return Bounds(
             memory=memory * _BEST_SHARE_OF_COPY_TIME,
             arithmetic=arithmetic / elements,
             shared_memory=work.shared_cycles * warps / elements,
-            l1_cache=self._l1_bytes * _L1_OCCUPATION_CYCLES / l1_bytes,
-            latency=block_cycles / blocks / elements,
+            l1_cache=l1_cache,
+            latency=(_ROUND_TRIP_CYCLES + moving + computing) / blocks / elements,
             block_starts=_BLOCK_START_CYCLES / elements,
         )
 
@@ -143,7 +145,9 @@ class Mapping:
         """Per element; or, for a kernel that runs once, the time of its one block."""
         if self.body.once:
             return self.bounds.latency * self.block.elements * max(self.resident_blocks, 1)
-        return self.bounds.cycles * (1 + _SLOWDOWN_PER_REGISTER * min(self.placement.registers, 255))
+        return self.bounds.cycles * (
+            1 + _SLOWDOWN_PER_REGISTER * min(self.placement.registers, 255)
+        )
 
     def seconds(self, batch: int) -> float:
         turns = 1 if self.body.once else batch / self.device.multiprocessors

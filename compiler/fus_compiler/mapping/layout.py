@@ -12,6 +12,9 @@ from typing import NamedTuple
 from fus_ir.plan import AxisSpread
 from fus_ir.types import Shape
 
+MOST_SLOTS = 256
+"""A value with more entries per lane lives in memory, and is computed a tile at a time."""
+
 
 class Spread(NamedTuple):
     """One axis of a layout, as in `AxisSpread`, with the lane bits as a mask."""

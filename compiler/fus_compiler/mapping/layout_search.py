@@ -29,6 +29,7 @@ from fus_ir.types import Shape
 _STARTS = 4
 _MOST_SWEEPS = 3
 _MOST_CLASSES = 64
+_MOST_ORIGINS = 128
 _MOST_PADDING = 1.4
 _COMFORTABLE_WORDS = 96
 _CYCLES_PER_SHARED_BYTE = 1 / 300
@@ -114,7 +115,7 @@ def _classes(body: Body, stated: Mapping[str, Layout]) -> dict[str, str]:
         for arg in step.args if step.kind == "elementwise" else ():
             if arg.is_whole and arg.data is None and arg.value.id not in body.imported:
                 join(arg.value.id, step.result.id)
-    if len(set(map(root, body.values))) > _MOST_CLASSES:
+    if len(set(map(root, body.values))) > _MOST_CLASSES or len(first_from) > _MOST_ORIGINS:
         for step in body.computes:
             join(first_from.setdefault(step.result.shape, step.result.id), step.result.id)
     return {name: root(name) for name in body.values}
@@ -199,8 +200,9 @@ class _Search:
             before = dict(layouts)
             for number, choices in enumerate(self.choices):
                 costs = {}
-                for layouts[number] in (before[number], *choices) if len(choices) > 1 else choices:
-                    costs[layouts[number]] = self.cycles(layouts, self.steps_of[number])
+                for layout in dict.fromkeys((before[number], *choices)):
+                    layouts[number] = layout
+                    costs[layout] = self.cycles(layouts, self.steps_of[number])
                 layouts[number] = min(costs, key=costs.__getitem__)
             if layouts == before:
                 break

@@ -7,18 +7,26 @@ from typing import Literal, NamedTuple
 
 from fus_compiler.mapping.device import WARP_LANES, round_up
 from fus_compiler.mapping.placement import Placement
-from fus_compiler.mapping.tiles import VECTOR_BYTES, Tile, Walk, element_strides, row_pitches, traffic
-from fus_compiler.mapping.work import Work
+from fus_compiler.mapping.tiles import (
+    VECTOR_BYTES,
+    Tile,
+    Walk,
+    element_strides,
+    row_pitches,
+    traffic,
+)
+from fus_compiler.mapping.work import Work, words
 from fus_ir.plan import ValuePlan
 
 Space = Literal["shared", "direct", "scratch"]
-"""`direct`: an import or export, used where it lies. `scratch`: global memory of the block's own."""
+"""`direct`: an import or export, used where it lies. `scratch`: the block's global memory."""
 
 Rivalry = Literal["live", "divergent"]
 """`divergent`: elements may be out of step and no barrier can order them, so each may reuse only
 its own bytes."""
 
 _SCRATCH_GRAIN_BYTES = 256
+_MOST_EARLY_LOADS = 64
 _CYCLES_PER_PADDING_BYTE = 1 / 64
 
 
@@ -44,6 +52,14 @@ class Storage:
         return [n for n in self.within("shared") if n in body.imported or n in body.exported]
 
     @cached_property
+    def registers(self) -> int:
+        """The placement's, and room for ptxas to start loads from global memory early."""
+        body, walks = self.placement.body, self.placement.walks
+        loaded = (name for name in self.within("direct") if name in body.imported)
+        early = (walk.factors * words(body.values[name]) for name in loaded for walk in walks[name])
+        return self.placement.registers + min(max(early, default=0), _MOST_EARLY_LOADS) // 3
+
+    @cached_property
     def work(self) -> Work:
         """One warp's, for each element of its lanes, without the staging."""
         work, lanes = self.placement.register_work, self.placement.lanes
@@ -65,7 +81,9 @@ class Storage:
         live, divergent = self.placement.contemporaries[name]
         if block.elements * self.placement.lanes > block.threads:
             divergent = self.placement.stored
-        rivals: dict[str, Rivalry] = dict.fromkeys(divergent if block.elements > 1 else (), "divergent")
+        rivals: dict[str, Rivalry] = dict.fromkeys(
+            divergent if block.elements > 1 else (), "divergent"
+        )
         return rivals | dict.fromkeys(live, "live")
 
 

@@ -10,6 +10,7 @@ from math import prod
 
 from fus_compiler.mapping.device import WARP_LANES, round_up
 from fus_compiler.mapping.layout import (
+    MOST_SLOTS,
     WHOLE,
     Layout,
     Spread,
@@ -26,8 +27,6 @@ from fus_compiler.mapping.views import AxisIndex
 from fus_ir.dag import Value
 from fus_ir.types import Shape
 
-MOST_SLOTS = 256
-"""A value with more entries per lane lives in memory, and is computed a tile at a time."""
 _TILE_SLOTS = 16
 _ROLL_ABOVE_TERMS = 512
 _MOST_UNROLLED_TERMS = 2048
@@ -131,7 +130,7 @@ def _own_layout(
     step: Compute, layouts: Mapping[str, Layout], in_memory: Collection[str], lanes: int
 ) -> Layout:
     layout = layouts[step.result.id]
-    if step.region is None or step.region.is_whole and not step.inner_shape:
+    if step.region is None or (step.region.is_whole and not step.inner_shape):
         return layout
     piece, *indices = step.args
     # Indices that differ between points may repeat, and then the order of writing matters.

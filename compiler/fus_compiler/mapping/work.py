@@ -92,7 +92,9 @@ def register_work(step: Compute, nest: Nest, weight: Weight) -> Work:
             halvings = used_mask(nest.layout[nest.rank :]).bit_count()
             arithmetic = (points + results * halvings) * (4 if ranks else 1)
             shuffles = results * halvings * (words(step.args[0].value) + ranks)
-            depth = points / max(results, 1) + halvings * _SHUFFLE_WAIT_CYCLES / _ARITHMETIC_WAIT_CYCLES
+            depth = (
+                points / max(results, 1) + halvings * _SHUFFLE_WAIT_CYCLES / _ARITHMETIC_WAIT_CYCLES
+            )
         case _ if step.inner_shape and nest.routes[0] is not Route.MEMORY:
             moves = points * words(step.result)
 

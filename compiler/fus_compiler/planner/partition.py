@@ -15,17 +15,18 @@ Cost = Callable[[Sequence[Call]], float]
 _MOST_CUTS = 96
 MOST_CALLS_PER_KERNEL = 512
 """Beyond this nvcc takes too long, and one more trip through memory is a small share."""
-_MOST_MAPPINGS = 12
 _WORTHWHILE_GAIN = 1.05
 
 
-def partitions(calls: Sequence[Call], bound: Cost, cost: Cost) -> list[list[list[Call]]]:
+def partitions(
+    calls: Sequence[Call], bound: Cost, cost: Cost, may_go_on: Callable[[], bool]
+) -> list[list[list[Call]]]:
     """The partitions that were mapped in full, best first.
 
-    The first is the best of all if there are at most 96 cuts and 12 mappings settle it.
+    The first is the best of all if there are at most 96 cuts and the search is never told to stop.
     """
     if len(calls) > MOST_CALLS_PER_KERNEL:
-        return [_in_chunks(calls)]
+        return [in_chunks(calls)]
     everything = (1 << len(calls)) - 1
     cuts = _all_cuts(calls) or _cheapest_prefixes(calls)
 
@@ -38,7 +39,7 @@ def partitions(calls: Sequence[Call], bound: Cost, cost: Cost) -> list[list[list
     mapped: set[int] = set()
     paths: dict[tuple[int, ...], float] = {}
     path: tuple[int, ...] = (everything,)
-    while path not in paths and len(mapped) < _MOST_MAPPINGS:
+    while path not in paths and (not paths or may_go_on()):
         if unmapped := [mask for mask in path if mask not in mapped]:
             mask = max(unmapped, key=costs.__getitem__)
             costs[mask] = cost(members(mask))
@@ -88,9 +89,9 @@ def _cheapest_prefixes(calls: Sequence[Call]) -> list[int]:
     return [(1 << n) - 1 for n in sorted({0, len(calls), *lengths[: _MOST_CUTS // 3]})]
 
 
-def _in_chunks(calls: Sequence[Call]) -> list[list[Call]]:
+def in_chunks(calls: Sequence[Call]) -> list[list[Call]]:
     crossing, ends = crossing_bytes(calls), [0]
     while len(calls) - ends[-1] > MOST_CALLS_PER_KERNEL:
-        lengths = range(MOST_CALLS_PER_KERNEL, _MOST_CALLS_PER_KERNEL // 2, -1)
+        lengths = range(MOST_CALLS_PER_KERNEL, MOST_CALLS_PER_KERNEL // 2, -1)
         ends.append(min((ends[-1] + n for n in lengths), key=crossing.__getitem__))
     return [list(calls[start:end]) for start, end in pairwise([*ends, len(calls)])]

@@ -42,11 +42,7 @@ def _cpu_plan(dag: Dag, strategy: Strategy) -> Plan:
             [uniform, each] if strategy == "auto" or _has_uniform_output(graph) else [graph.calls]
         )
     if strategy == "auto":
-        kernels = [
-            kernel
-            for calls in filter(None, kernels)
-            for kernel in in_chunks(calls)
-        ]
+        kernels = [kernel for calls in filter(None, kernels) for kernel in in_chunks(calls)]
     cutter = Cutter(dag, graph)
     bodies = [cutter.body(ordered(calls)) for calls in kernels if calls]
     mappings = [simd_mapping(b, KernelPlan(calls=tuple(c.id for c in b.calls))) for b in bodies]
@@ -113,7 +109,9 @@ class Planner:
         must_hoist = _has_uniform_output(self.graph)
         if self.strategy == "fused":
             return [[c for c in (uniform, each) if c] if must_hoist else [self.graph.calls]]
-        found: list[Kernels] = [*partitions(each, self._bound, self._seconds, self._has_effort_left)] if each else [[]]
+        found: list[Kernels] = (
+            [*partitions(each, self._bound, self._seconds, self._has_effort_left)] if each else [[]]
+        )
         if not uniform:
             return found
         hoisted = [[uniform, *kernels] for kernels in found]
@@ -128,7 +126,9 @@ class Planner:
 
     def _has_effort_left(self) -> bool:
         """Counted in steps and not in seconds, so that a plan does not depend on the machine."""
-        steps = (len(mapping.body.computes) + _STEPS_PER_MAPPING for mapping in self.mapped.values())
+        steps = (
+            len(mapping.body.computes) + _STEPS_PER_MAPPING for mapping in self.mapped.values()
+        )
         return sum(steps) < _MOST_MAPPED_STEPS
 
     def _seconds(self, calls: Sequence[Call]) -> float:
