@@ -155,6 +155,20 @@ class Apply(BaseCall):
     function: str
 
 
+class Extern(BaseCall):
+    """Calls the C++ function `function`, which `Dag.headers[header]` defines.
+
+    It takes each argument, a scalar by value and an array by const reference, and then a reference
+    to each result. It has no other effect, but may rely on the conditions that it stands under.
+    """
+
+    kind: Literal["extern"]
+    function: str
+    header: str
+    declared_at: Position
+    """Where a signature that the header does not have is reported."""
+
+
 class Branch(BaseCall):
     """Runs `then` if the scalar `args[0]` is true, else `otherwise`. Both take `args[1:]`."""
 
@@ -184,7 +198,7 @@ class Loop(BaseCall):
 
 
 Call = Annotated[
-    Elementwise | Contract | Reduce | Assemble | Gather | Scatter | Apply | Branch | Loop,
+    Elementwise | Contract | Reduce | Assemble | Gather | Scatter | Apply | Extern | Branch | Loop,
     Field(discriminator="kind"),
 ]
 
@@ -227,5 +241,7 @@ class Dag(Model):
     Its results are distinct, whole results of calls."""
     functions: dict[str, Graph] = {}
     """Each specialised function, once, after those that it calls."""
+    headers: dict[str, str] = {}
+    """The text of each header that is called, by its path from the main file's folder."""
     lines: dict[str, dict[int, str]] = {}
     """The text of each source line that a call stands on, by file."""

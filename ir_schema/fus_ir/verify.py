@@ -21,6 +21,7 @@ from fus_ir.dag import (
     Contract,
     Dag,
     Elementwise,
+    Extern,
     Gather,
     Graph,
     Loop,
@@ -55,21 +56,27 @@ class GraphType(NamedTuple):
     results: list[Type]
 
 
-Functions = Mapping[str, GraphType]
+class Callees(NamedTuple):
+    functions: dict[str, GraphType]
+    headers: Mapping[str, str]
 
 
 def verify_dag(dag: Dag) -> None:
     """Raises `Error` with the JSON path and the reason of the first fault."""
     # A function becomes callable only after its own check, which rules out recursion.
-    functions: dict[str, GraphType] = {}
+    callees = Callees({}, dag.headers)
     for name, function in dag.functions.items():
-        functions[name] = _check_graph(function, ("functions", name), functions)
-    _check_graph(dag.main, MAIN, functions)
+        callees.functions[name] = _check_graph(function, ("functions", name), callees)
+    _check_graph(dag.main, MAIN, callees)
     _check_outputs(dag)
     _check_draws(dag)
     if dag.hash != (actual := content_hash(dag)):
         hint = f"write the file again with fus-parse, or set its hash to {actual}"
         raise Error(Diagnostic("this is not the hash of the file's content", "hash", hint=hint))
+
+
+def is_c_identifier(name: str) -> bool:
+    return name.isascii() and name.isidentifier()
 
 
 def content_hash(dag: Dag) -> str:
@@ -120,7 +127,7 @@ def _check_draws(dag: Dag) -> None:
         _expect(where, _operand_types(draw.arguments, where, {}), wanted)
 
 
-def _check_graph(graph: Graph, where: Steps, functions: Functions) -> GraphType:
+def _check_graph(graph: Graph, where: Steps, callees: Callees) -> GraphType:
     values: dict[str, Value] = {}
 
     def define(new_values: Sequence[Value], at: Steps) -> list[Type]:
@@ -140,7 +147,7 @@ def _check_graph(graph: Graph, where: Steps, functions: Functions) -> GraphType:
             _refuse((*at, "id"), f"two calls have the id '{call.id}'")
         call_ids.add(call.id)
         args = _operand_types(call.args, (*at, "args"), values)
-        _check_call(call, at, args, define(call.results, (*at, "results")), functions)
+        _check_call(call, at, args, define(call.results, (*at, "results")), callees)
         if where == MAIN:
             _check_uniformity(call, at, values)
     return GraphType(parameters, _operand_types(graph.results, (*where, "results"), values))
@@ -207,33 +214,41 @@ def _check_view(view: View, where: Steps, size: int) -> None:
 
 
 def _check_call(
-    call: Call, where: Steps, args: list[Type], results: list[Type], functions: Functions
+    call: Call, where: Steps, args: list[Type], results: list[Type], callees: Callees
 ) -> None:
     match call:
         case Apply():
-            if call.function not in functions:
+            if call.function not in callees.functions:
                 reason = f"'{call.function}' is not among the functions defined before this call"
                 _refuse((*where, "function"), reason)
-            _expect((*where, "args"), args, functions[call.function].parameters)
-            _expect((*where, "results"), results, functions[call.function].results)
+            _expect((*where, "args"), args, callees.functions[call.function].parameters)
+            _expect((*where, "results"), results, callees.functions[call.function].results)
+        case Extern():
+            if not is_c_identifier(call.function):
+                _refuse((*where, "function"), f"{call.function!r} is not a C identifier")
+            if call.header not in callees.headers:
+                _refuse((*where, "header"), f"'{call.header}' is not among the headers")
+            _expect_count((*where, "results"), results, 1, or_more=True)
+            if any(0 in type.shape for type in (*args, *results)):
+                _refuse(where, "C++ has no empty arrays, so an extern call cannot pass one")
         case Branch():
             _expect((*where, "args"), args[:1], [Type(DType.BOOL)])
             wanted = GraphType(args[1:], results)
-            _expect_graph(call.then, (*where, "then"), wanted, functions)
-            _expect_graph(call.otherwise, (*where, "otherwise"), wanted, functions)
+            _expect_graph(call.then, (*where, "then"), wanted, callees)
+            _expect_graph(call.otherwise, (*where, "otherwise"), wanted, callees)
         case Loop():
             _expect_count((*where, "args"), args, 1 + len(results), or_more=True)
             _check_indices(args[:1], (*where, "args"), first=0, shape=())
             _expect((*where, "results"), results, args[1 : 1 + len(results)])
             wanted = GraphType(args, [Type(DType.BOOL), *results])
-            _expect_graph(call.body, (*where, "body"), wanted, functions)
+            _expect_graph(call.body, (*where, "body"), wanted, callees)
         case _:
             _expect_count((*where, "results"), results, 1)
             _check_primitive(call, where, args, results[0])
 
 
-def _expect_graph(graph: Graph, where: Steps, wanted: GraphType, functions: Functions) -> None:
-    found = _check_graph(graph, where, functions)
+def _expect_graph(graph: Graph, where: Steps, wanted: GraphType, callees: Callees) -> None:
+    found = _check_graph(graph, where, callees)
     _expect((*where, "parameters"), found.parameters, wanted.parameters)
     _expect((*where, "results"), found.results, wanted.results)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from fus_compiler.emit.externs import extern_source, with_own_lines
 from fus_compiler.emit.interface import Port, c_string, ports
 from fus_compiler.emit.reference import reference_functions, wide_type
 from fus_compiler.emit.spelling import literal
@@ -45,17 +46,19 @@ def default_sizes(dag: Dag) -> Sizes:
 
 
 def checker_source(dag: Dag, symbol: str, header: str) -> str:
-    return render(
+    source = render(
         "check.cpp",
         name=c_string(dag.name),
         symbol=symbol,
         header=header,
         ports=ports(dag),
         arrays=[_array_fields(port, dag.draws) for port in ports(dag)],
+        externs=extern_source(dag),
         functions=reference_functions(dag),
         sizes=default_sizes(dag),
         wide_type=wide_type,
     )
+    return with_own_lines(source)
 
 
 def _array_fields(port: Port, draws: dict[str, Draw]) -> list[str]:

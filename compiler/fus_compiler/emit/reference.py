@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import assert_never
 
+from fus_compiler.emit.externs import extents, extern_name
 from fus_compiler.emit.spelling import C_TYPES, comment, literal, operation
 from fus_compiler.library.primitives import COMBINERS, PRIMITIVES, constant_data
 from fus_compiler.names import Names
@@ -23,6 +24,7 @@ from fus_ir.dag import (
     Dag,
     Elementwise,
     ElementwiseOp,
+    Extern,
     Gather,
     Graph,
     Loop,
@@ -106,7 +108,7 @@ def _apply(op: ElementwiseOp, args: list[str], arg_dtype: DType, dtype: DType) -
 
 class _Module:
     def __init__(self, dag: Dag) -> None:
-        self.source_lines = dag.lines
+        self.dag = dag
         self.names = Names()
         self.function_names: dict[str, str] = {}
         self.definitions: list[str] = []
@@ -136,7 +138,7 @@ class _Function:
         self._line("Frame frame;")
         quoted = None
         for call in graph.calls:
-            text = self._module.source_lines.get(call.at.file, {}).get(call.at.line)
+            text = self._module.dag.lines.get(call.at.file, {}).get(call.at.line)
             if text and text != quoted:
                 self._line(comment(text.strip()))
                 quoted = text
@@ -183,6 +185,8 @@ class _Function:
                     self._line(f"{target} = {args[1][p]};")
             case Apply():
                 self._invoke(self._module.function_names[call.function], self._dense(args), results)
+            case Extern():
+                self._extern(call, args, results)
             case Branch():
                 passed = self._dense(args[1:])
                 with self._block(f"if ({args[0][()]})"):
@@ -256,6 +260,18 @@ class _Function:
                 self._copy(source, target)
             self._line(f"if (!{go_on[()]}) break;")
 
+    def _extern(self, call: Extern, args: list[_Array], results: list[_Array]) -> None:
+        """It runs in its declared types, and each compiler may round its results differently."""
+        passed = [self._allocate("passed", array, C_TYPES[array.dtype]) for array in args + results]
+        for arg, target in zip(args, passed, strict=False):
+            self._copy(arg, target)
+        shaped = (f"*({C_TYPES[x.dtype]} (*){extents(x.shape)}){x.name}" for x in passed)
+        self._line(f"{extern_name(self._module.dag, call)}({', '.join(shaped)});")
+        for source, result in zip(passed[len(args) :], results, strict=True):
+            with self._loops(result.shape, "i") as p:
+                inexact = f"approximate<{C_TYPES[result.dtype]}>({source[p]})"
+                self._line(f"{result[p]} = {inexact if result.dtype.is_float else source[p]};")
+
     def _define(self, role: str, graph: Graph) -> str:
         hint = f"{self._name.removeprefix('f_')}_{role}"
         return self._module.define(self._module.names.fresh("f_", hint), graph)
@@ -281,9 +297,9 @@ class _Function:
     def _new_array(self, prefix: str, hint: str, like: Value | _Array) -> _Array:
         return _Array(self._names.fresh(prefix, hint), like.dtype, View.dense(like.shape))
 
-    def _allocate(self, hint: str, like: Value | _Array) -> _Array:
-        array = self._new_array("v_", hint, like)
-        self._line(f"auto* {array.name} = frame.take<{wide_type(like.dtype)}>({prod(like.shape)});")
+    def _allocate(self, hint: str, like: Value | _Array, c_type: str | None = None) -> _Array:
+        array, c_type = self._new_array("v_", hint, like), c_type or wide_type(like.dtype)
+        self._line(f"auto* {array.name} = frame.take<{c_type}>({prod(like.shape)});")
         return array
 
     def _dense(self, arrays: list[_Array]) -> list[_Array]:

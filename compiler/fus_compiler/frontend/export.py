@@ -11,7 +11,7 @@ from typing import Any
 from fus_compiler.frontend import graph, limits
 from fus_compiler.frontend.graph import Body, Node, Tensor, Var
 from fus_compiler.frontend.layout import Layout
-from fus_compiler.frontend.source import LimitFault
+from fus_compiler.frontend.source import LimitFault, Place
 from fus_ir import dag
 from fus_ir.diagnostics import Position
 
@@ -38,6 +38,7 @@ def _namer() -> Callable[[str | None], str]:
 class Exporter:
     def __init__(self) -> None:
         self.functions: dict[str, dag.Graph] = {}
+        self.headers: dict[str, str] = {}
         self.lines: dict[str, dict[int, str]] = {}
         self._function_names: dict[Body, str] = {}
         self._fresh_function_name = _namer()
@@ -72,7 +73,7 @@ class Exporter:
                 "label": node.label,
                 "args": tuple(map(operand, (*node.args, *(var.whole() for var in captured)))),
                 "results": tuple(map(define, node.results)),
-                "at": self._position(node),
+                "at": self._position(node.at),
                 "flops": node.flops,
             }
             calls.append(self._call(node, captured, common, depth))
@@ -105,6 +106,15 @@ class Exporter:
                 return dag.Scatter(kind="scatter", region=region.view(), checked=checked, **common)
             case graph.Apply(name, body):
                 return dag.Apply(kind="apply", function=self._function(name, body), **common)
+            case graph.Extern(name, header, declared_at):
+                self.headers[header.stored_path] = header.text
+                return dag.Extern(
+                    kind="extern",
+                    function=name,
+                    header=header.stored_path,
+                    declared_at=self._position(declared_at),
+                    **common,
+                )
             case graph.Branch(then, other):
                 return dag.Branch(kind="branch", then=inner(then), otherwise=inner(other), **common)
             case graph.Loop(body):
@@ -117,14 +127,13 @@ class Exporter:
             self.functions[self._function_names[body]] = function
         return self._function_names[body]
 
-    def _position(self, node: Node) -> Position:
-        at = node.at
+    def _position(self, at: Place) -> Position:
         self.lines.setdefault(at.source.stored_path, {}).setdefault(at.line, at.line_text)
         return Position(file=at.source.stored_path, line=at.line, column=at.column)
 
 
 def _call_name(node: Node) -> str:
     match node.operation:
-        case graph.Elementwise(name) | graph.Reduce(name) | graph.Apply(name):
+        case graph.Elementwise(name) | graph.Reduce(name) | graph.Apply(name) | graph.Extern(name):
             return name
     return type(node.operation).__name__.lower()

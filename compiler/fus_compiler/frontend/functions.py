@@ -9,24 +9,16 @@ from dataclasses import dataclass
 from itertools import count
 
 from fus_compiler.frontend import syntax
-from fus_compiler.frontend.arithmetic import convert, kind_of
 from fus_compiler.frontend.builder import Block, loops_behind
-from fus_compiler.frontend.expressions import Evaluator, Scope
-from fus_compiler.frontend.graph import Apply, Body, Tensor, Var, known
+from fus_compiler.frontend.expressions import Scope
+from fus_compiler.frontend.graph import Apply, Body, Tensor, Var
 from fus_compiler.frontend.origins import derived, origins_of, tensors_in, with_origins
+from fus_compiler.frontend.parameters import as_function, bind
 from fus_compiler.frontend.simplify import simplify
 from fus_compiler.frontend.source import Fault, Place
 from fus_compiler.frontend.state import RESULT, Flag, Path, State
 from fus_compiler.frontend.statements import run_block
-from fus_compiler.frontend.values import (
-    Function,
-    Parameter,
-    Value,
-    describe,
-    leaves,
-    outline,
-    with_leaves,
-)
+from fus_compiler.frontend.values import Function, Value, leaves, outline, with_leaves
 
 _MOST_NOTES = 8
 _STEPS_PER_BODY = 32
@@ -42,8 +34,7 @@ class _Specialisation:
 
 
 def define(scope: Scope, definition: syntax.Def) -> Function:
-    parameters = (Parameter(p.name.text, is_required=not p.value) for p in definition.parameters)
-    return Function(definition.name.text, tuple(parameters), _Definition(scope, definition).call)
+    return as_function(definition, _Definition(scope, definition).call)
 
 
 def shadow_globals(scope: Scope, block: syntax.Block, state: State) -> None:
@@ -68,7 +59,7 @@ class _Definition:
             raise Fault(f"`{self._name}` calls itself", hint=hint)
         self._is_running = True
         try:
-            state = self._bind(given)
+            state = bind(self._scope, self._definition, given)
             values = tuple(state.values.values())
             key = (
                 outline(values),
@@ -90,39 +81,6 @@ class _Definition:
             fault.at = call
         elif fault.at and len(fault.notes) < _MOST_NOTES:
             fault.notes.append(f"in `{self._name}`, called from {call}")
-
-    def _bind(self, given: dict[str, Value]) -> State:
-        state = State()
-        evaluator = Evaluator(self._scope, state)
-        for parameter in self._definition.parameters:
-            name = parameter.name.text
-            if parameter.value and name not in given:
-                value = Evaluator(self._scope, State()).value(parameter.value)
-            else:
-                value = given[name]
-            if parameter.type:
-                value = self._check(evaluator, name, parameter.type, value)
-                state.declared |= {name}
-            state.assign(name, value)
-        return state
-
-    def _check(self, evaluator: Evaluator, name: str, spelt: syntax.Expression, x: Value) -> Tensor:
-        """Binds the new size names in a parameter's type, and gives the argument that type."""
-        wrong = f"`{self._name}` takes `{name}` as"
-        sizes = spelt.indices if isinstance(spelt, syntax.Subscript) else ()
-        for axis, size in enumerate(sizes):
-            if isinstance(size, syntax.Name) and size.text not in evaluator.state.values:
-                if isinstance(self._scope.globals.get(size.text), Tensor):
-                    continue
-                if not isinstance(x, Tensor) or x.ndim != len(sizes):
-                    raise Fault(f"{wrong} an array of rank {len(sizes)}, not {describe(x)}")
-                evaluator.state.assign(size.text, known(x.shape[axis]))
-        type = evaluator.type(spelt)
-        if not isinstance(x, Tensor) or x.shape != type.shape:
-            raise Fault(f"{wrong} {type}, not {describe(x)}")
-        if x.dtype is not type.dtype and not (x.weak and kind_of(x.dtype) <= kind_of(type.dtype)):
-            raise Fault(f"{wrong} {type}, not {x}", hint=f"convert it with `{type.dtype}(...)`")
-        return convert(self._scope.b, x, type.dtype)
 
     def _specialise(self, state: State) -> _Specialisation:
         self._scope.b.spend(_STEPS_PER_BODY)

@@ -115,8 +115,8 @@ _STATEMENTS: Rules = {
         lambda k, name, parameters, body: s.Def(k.at, k.text, name, parameters, body)
     ),
     "statement : EXTERN DEF name signature ARROW values FROM STRING ';'": (
-        lambda k, _, name, parameters, __, result, ___, path, ____: s.Extern(
-            k.at, k.text, name, parameters, result, path.literal
+        lambda k, _, name, parameters, __, result, source, path, ___: s.Extern(
+            k.at, k.text, name, parameters, result, path.literal, source.at
         )
     ),
     "statement : primary bindings ';'": lambda t, items, _: s.Declare(t.at, t, tuple(items)),

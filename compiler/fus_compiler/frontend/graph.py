@@ -13,7 +13,7 @@ import numpy as np
 
 from fus_compiler.frontend import limits
 from fus_compiler.frontend.layout import Box, Layout
-from fus_compiler.frontend.source import LimitFault, Loops, Place
+from fus_compiler.frontend.source import LimitFault, Loops, Place, Source
 from fus_compiler.library.primitives import Array
 from fus_ir.dag import ElementwiseOp, ReduceOp
 from fus_ir.types import DType, Shape, type_name
@@ -232,6 +232,13 @@ class Apply:
 
 
 @dataclass(frozen=True)
+class Extern:
+    name: str
+    header: Source
+    declared_at: Place
+
+
+@dataclass(frozen=True)
 class Branch:
     """Its only argument is the condition, and its arms have no parameters."""
 
@@ -246,7 +253,9 @@ class Loop:
     body: Body
 
 
-Operation = Elementwise | Contract | Reduce | Assemble | Gather | Scatter | Apply | Branch | Loop
+Operation = (
+    Elementwise | Contract | Reduce | Assemble | Gather | Scatter | Apply | Extern | Branch | Loop
+)
 
 _GUESSED_TRIPS = 16
 
@@ -281,6 +290,8 @@ class Node:
                 return 2 * self.args[0].size
             case Reduce():
                 return self.args[0].size
+            case Extern():  # Its work is unknown, but it touches each scalar.
+                return sum(x.size for x in self.args) + sum(prod(v.shape) for v in self.results)
             case Loop(body):
                 count = self.args[0]
                 trips = int(count.array) if count.is_known else _GUESSED_TRIPS

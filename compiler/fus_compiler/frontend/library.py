@@ -47,5 +47,6 @@ def _definitions() -> dict[str, syntax.Def]:
     for name in _FILES:
         text = files("fus_compiler.library").joinpath(name).read_text(encoding="utf-8")
         path = f"<fus>/{name}"
-        definitions |= load(new_source(text, path, path, is_library=True)).definitions
+        statements = load(new_source(text, path, path, is_library=True)).statements
+        definitions |= {s.name.text: s for s in statements if isinstance(s, syntax.Def)}
     return definitions

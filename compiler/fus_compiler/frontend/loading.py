@@ -1,4 +1,4 @@
-"""Reads a program and the files that it `use`s, and checks where each statement stands.
+"""Reads a program and the files that it names, and checks where each statement stands.
 
 These checks need no types, so they also cover code that is never elaborated.
 """
@@ -10,18 +10,23 @@ from pathlib import Path
 
 from fus_compiler.frontend import limits, syntax
 from fus_compiler.frontend.grammar import parse_program
-from fus_compiler.frontend.source import Fault, LimitFault, Place, Source, unsupported
+from fus_compiler.frontend.source import Fault, LimitFault, Place, Source
+from fus_compiler.library.directives import directives
 from fus_ir.diagnostics import Error
 from fus_ir.files import read_text
+from fus_ir.verify import is_c_identifier
 
 
 @dataclass
 class Program:
     source: Source
     statements: syntax.Block = ()
-    definitions: dict[str, syntax.Def] = field(default_factory=dict)
+    definitions: dict[str, syntax.Def | syntax.Extern] = field(default_factory=dict)
     """Its own functions, and those of the files that it uses."""
+    headers: dict[str, Source] = field(default_factory=dict)
+    """By the name of each `extern` function."""
     used_files: list[Path] = field(default_factory=list)
+    """The headers too."""
 
 
 def new_source(text: str, shown_path: str, stored_path: str, is_library: bool = False) -> Source:
@@ -46,14 +51,15 @@ def _load(program: Program, source: Source, chain: list[str], loaded: set[str]) 
     _check_places(statements)
     for statement in statements:
         match statement:
-            case syntax.Def(name=name):
+            case syntax.Def(name=name) | syntax.Extern(name=name):
                 if earlier := program.definitions.get(name.text):
                     note = f"the first is at {earlier.name.at}"
                     raise Fault(f"`{name.text}` is defined twice", name.at, notes=[note])
                 _check_parameters(statement.parameters)
                 program.definitions[name.text] = statement
-            case syntax.Extern():
-                raise unsupported("`extern` functions are", statement.at)
+                if isinstance(statement, syntax.Extern):
+                    _check_extern(statement)
+                    program.headers[name.text] = _read_header(program, statement)
             case syntax.Use():
                 _use(program, statement, chain, loaded)
     return statements
@@ -62,9 +68,7 @@ def _load(program: Program, source: Source, chain: list[str], loaded: set[str]) 
 def _use(program: Program, use: syntax.Use, chain: list[str], loaded: set[str]) -> None:
     if len(chain) > limits.NESTED_FILES:
         raise LimitFault(f"files use each other more than {limits.NESTED_FILES} deep", use.at)
-    user = use.at.source
-    path = Path(user.shown_path).parent / use.path
-    identity = os.path.realpath(path)
+    identity = os.path.realpath(_beside(use.at.source.shown_path, use.path))
     if identity in chain:
         cycle = " -> ".join(Path(step).name for step in (*chain[chain.index(identity) :], identity))
         hint = "move the functions that they share to a file of their own"
@@ -72,15 +76,45 @@ def _use(program: Program, use: syntax.Use, chain: list[str], loaded: set[str]) 
     if identity in loaded:
         return
     loaded.add(identity)
+    _load(program, _read(program, use.path, use.at), [*chain, identity], loaded)
+
+
+def _beside(file: str, relative: str) -> Path:
+    return Path(file).parent / relative
+
+
+def _read(program: Program, relative: str, at: Place) -> Source:
+    """The file that the statement at `at` names."""
+    path = _beside(at.source.shown_path, relative)
     try:
         text = read_text(path)
     except Error as error:
         [reason] = error.diagnostics
         hint = reason.hint or "a path is relative to the file that holds it"
-        raise Fault(f"{path}: {reason.message}", use.at, hint) from None
-    program.used_files.append(path)
-    stored = Path(os.path.normpath(Path(user.stored_path).parent / use.path)).as_posix()
-    _load(program, new_source(text, str(path), stored), [*chain, identity], loaded)
+        raise Fault(f"{path}: {reason.message}", at, hint) from None
+    if path not in program.used_files:
+        program.used_files.append(path)
+    stored = Path(os.path.normpath(_beside(at.source.stored_path, relative))).as_posix()
+    return new_source(text, str(path), stored)
+
+
+def _read_header(program: Program, extern: syntax.Extern) -> Source:
+    header = _read(program, extern.path, extern.path_at)
+    for directive in directives(header.text):
+        if directive.name == "include" and not directive.rest.startswith("<"):
+            message = "a header is copied into the generated code, so it cannot include your files"
+            hint = "paste that file's text here; a standard header is written `#include <cmath>`"
+            raise Fault(message, Place(header, directive.start), hint)
+    return header
+
+
+def _check_extern(extern: syntax.Extern) -> None:
+    if not is_c_identifier(extern.name.text):
+        raise Fault("the name of an `extern` function must be plain ASCII", extern.name.at)
+    for parameter in extern.parameters:
+        if not parameter.type:
+            name, hint = parameter.name, f"write it as `f32[3] {parameter.name.text}`"
+            raise Fault(f"`{name.text}` needs a type, as the function is `extern`", name.at, hint)
 
 
 def _check_places(statements: syntax.Block) -> None:

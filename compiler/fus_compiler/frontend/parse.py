@@ -23,7 +23,7 @@ def parse_file(path: Path, overrides: Mapping[str, str] = _NONE) -> Dag:
 
 
 def parse_file_and_uses(path: Path, overrides: Mapping[str, str]) -> tuple[Dag, list[Path]]:
-    """Also gives each file that the program `use`s, directly or not."""
+    """Also gives each file that the program `use`s, directly or not, and each header."""
     return _parse(read_text(path), path, overrides)
 
 

@@ -13,6 +13,7 @@ from fus_compiler.frontend.builder import Assumptions, Builder
 from fus_compiler.frontend.draws import elaborate_draw
 from fus_compiler.frontend.export import Exporter
 from fus_compiler.frontend.expressions import Evaluator, Scope
+from fus_compiler.frontend.externs import define_extern
 from fus_compiler.frontend.functions import define, shadow_globals
 from fus_compiler.frontend.grammar import parse_expression
 from fus_compiler.frontend.graph import Tensor, Var
@@ -81,10 +82,14 @@ class _Elaboration:
         statements = self._program.statements
         inputs = (n.text for s in statements if isinstance(s, syntax.Arguments) for n in s.names)
         hidden = frozenset((*inputs, *syntax.assigned_names(statements)))
-        for definition in self._program.definitions.values():
+        scope = replace(self._scope, hidden=hidden)
+        for function, definition in self._program.definitions.items():
             self._claim(definition.name)
-            function = define(replace(self._scope, hidden=hidden), definition)
-            self._globals[function.name] = function
+            self._globals[function] = (
+                define(scope, definition)
+                if isinstance(definition, syntax.Def)
+                else define_extern(scope, definition, self._program.headers[function])
+            )
         shadow_globals(self._scope, statements, self._state)
         for statement in statements:
             with self.b.doing("", statement.at):
@@ -110,6 +115,7 @@ class _Elaboration:
             outputs=tuple(self._outputs),
             main=main,
             functions=exporter.functions,
+            headers=exporter.headers,
             lines={file: dict(sorted(lines.items())) for file, lines in exporter.lines.items()},
         )
         return with_hash(dag)
@@ -135,7 +141,7 @@ class _Elaboration:
             case syntax.Output(names=names):
                 for name in names:
                     self._output(name)
-            case syntax.Def() | syntax.Use():
+            case syntax.Def() | syntax.Extern() | syntax.Use():
                 pass
             case _:
                 self._state = run_block(self._scope, (statement,), self._state)

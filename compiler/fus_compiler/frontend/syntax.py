@@ -209,6 +209,7 @@ class Extern(TopLevel):
     parameters: tuple[Binding, ...]
     result: Expression
     path: str
+    path_at: Place
 
 
 def statements_in(block: Block) -> Iterator[Statement]:

@@ -1,7 +1,7 @@
 // The program once more, call by call in plain loops, and the main that checks the kernels by it.
 // This file follows from the DAG alone, so a fault in planning or lowering cannot reach it.
 #include "fus_check.h"
-
+${externs}
 namespace {
 namespace reference {
 
