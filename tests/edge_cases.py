@@ -62,6 +62,9 @@ def assert_means_its_primitive(got, op, dtype, args, result):
     if result.is_float and (PRIMITIVES[op].instructions >= 5 and op not in EXACT):
         limits = np.finfo(got.dtype)
         tolerance = {"rtol": 4 * limits.eps, "atol": limits.smallest_subnormal}
+        # Infinity is one rounding past the largest number.
+        ends = np.abs(expected) == limits.max
+        got = np.where(ends, np.clip(got, limits.min, limits.max), got)
         np.testing.assert_allclose(got, expected, **tolerance, err_msg=name)
         return
     np.testing.assert_array_equal(got, expected, err_msg=name)

@@ -31,6 +31,7 @@ from fus_compiler.mapping.layout_search import choose_layouts
 from fus_compiler.mapping.memory import Allocation, Block, Storage, allocate, store
 from fus_compiler.mapping.placement import Placement, place
 from fus_compiler.mapping.steps import Body, Compute
+from fus_compiler.mapping.streams import Stream, find_streams
 from fus_compiler.mapping.weights import Weight, step_weights
 from fus_compiler.mapping.work import words
 from fus_ir.diagnostics import Error
@@ -99,6 +100,8 @@ def _value_plan(name: str, mapping: Mapping) -> ValuePlan:
     placement, space = mapping.placement, mapping.storage.spaces.get(name)
     has_spread = placement.lanes > 1 and name not in mapping.body.imported
     spread = to_plan(placement.layouts[name]) if has_spread else None
+    if name in mapping.storage.streams:
+        return ValuePlan(place="streamed", spread=spread)
     if space != "shared":
         return ValuePlan(place="global" if space else "registers", spread=spread)
     tile = mapping.storage.tiles[name]
@@ -148,12 +151,18 @@ class _Completion:
         needed = max(map(used_mask, self.layouts.values()), default=0) + 1
         powers = (1 << bit for bit in range(MOST_THREADS_PER_BLOCK.bit_length()))
         possible = [lanes for lanes in powers if lanes >= needed and self._blocks(lanes)]
-        whole = (step.result for step in self.body.computes if not step.region)
+        whole = (s.result for s in self.body.computes if s.result.id not in self.body.pieced)
         computed = max((value.size * words(value) for value in whole), default=1)
         largest = max(value.size for value in self.body.values.values())
         fewest = computed / (MOST_SLOTS if computed <= MOST_SLOTS else MOST_SLOTS // 2)
         most = min(max(largest // 2, 1), _USUAL_THREADS[-1])
         return [lanes for lanes in possible if min(fewest, most) <= lanes <= most] or possible
+
+    @cached_property
+    def streams(self) -> dict[str, Stream]:
+        """Each series for which no other place is stated."""
+        found = find_streams(self.body)
+        return {name: found[name] for name in found if self.places.get(name) in (None, "streamed")}
 
     def mappings_of(self, placement: Placement) -> Iterator[Mapping]:
         blocks = self._blocks(placement.lanes)
@@ -168,7 +177,7 @@ class _Completion:
         threads, elements = self.stated.threads_per_block, self.stated.elements_per_block
         if elements:
             choices = [threads] if threads else [lanes * elements]
-            if not threads and not is_legal_block(lanes, elements, lanes * elements):
+            if not threads and not is_legal_block(lanes, Block(lanes * elements, elements)):
                 choices = list(_USUAL_THREADS)
             blocks = [Block(count, elements) for count in choices]
         else:
@@ -178,11 +187,12 @@ class _Completion:
             ]
             choices = [threads] if threads else sorted({*_USUAL_THREADS, lanes})
             blocks = [Block(count, count * n // lanes) for count, n in product(choices, rounds)]
-        return [block for block in blocks if is_legal_block(lanes, block.elements, block.threads)]
+        return [block for block in blocks if is_legal_block(lanes, block, bool(self.streams))]
 
     def placements(self, lanes: int) -> Iterator[Placement]:
         body, in_registers = self.body, self.placed("registers")
         in_memory = body.imported | (self.placed("shared", "global") - body.exported)
+        in_memory = in_memory.union(self.streams)
         choices = choose_layouts(
             body, self.weights, lanes, self.device, self.layouts, in_memory, in_registers
         )
@@ -215,7 +225,7 @@ class _Completion:
             for arg in step.args
             if step.kind != "elementwise" or arg.value.size < step.result.size
         }
-        free = [value for value in body.named.values() if value.id not in self.places]
+        free = [v for v in body.named.values() if v.id not in {*self.places, *self.streams}]
         uniforms = {v.id for v in free if body.is_per_block(v) and v.bytes > _LARGE_UNIFORM_BYTES}
         crossing = (v for v in free if v.id in body.imported | body.exported and not v.uniform)
         groups = [uniforms, {v.id for v in crossing if v.bytes > _LONG_BYTES * placement.lanes}]
@@ -228,7 +238,8 @@ class _Completion:
     def _fitted(self, placement: Placement, in_global: set[str], block: Block) -> Storage:
         """Moves the largest tiles to global memory until the block fits on the chip."""
         while True:
-            storage = store(placement, in_global, self.stated.values)
+            streams = {name: s for name, s in self.streams.items() if name not in in_global}
+            storage = store(placement, in_global, streams, self.stated.values)
             needed_bytes = allocate(storage, block, self.stated.values).shared_bytes
             sizes = {
                 name: storage.tiles[name].bytes(block.elements)

@@ -10,7 +10,9 @@ from itertools import combinations
 from fus_compiler.mapping.cost import Mapping
 from fus_compiler.mapping.device import MOST_THREADS_PER_BLOCK, REGISTER_CAPS, WARP_LANES
 from fus_compiler.mapping.layout import MOST_SLOTS
+from fus_compiler.mapping.memory import Block
 from fus_compiler.mapping.steps import Body
+from fus_compiler.mapping.streams import find_streams
 from fus_compiler.mapping.tiles import VECTOR_BYTES
 from fus_ir.dag import Dag, Graph, Value
 from fus_ir.diagnostics import Diagnostic, Error, json_path
@@ -128,19 +130,20 @@ def _check_block(stated: KernelPlan, path: Path) -> Iterator[Diagnostic]:
         yield fault((*path, "threads_per_block"), message)
 
 
-def is_legal_block(lanes: int, elements: int, threads: int) -> bool:
+def is_legal_block(lanes: int, block: Block, streams: bool = False) -> bool:
+    threads, elements = block
     rounds, left_over = divmod(lanes * elements, threads)
     whole_warps = threads % WARP_LANES == 0 and threads <= MOST_THREADS_PER_BLOCK
     own_barrier = lanes <= WARP_LANES or elements == 1
-    most_rounds = MOST_ROUNDS if lanes == 1 else 1
+    most_rounds = MOST_ROUNDS if lanes == 1 and not streams else 1
     return whole_warps and own_barrier and not left_over and 1 <= rounds <= most_rounds
 
 
 def no_legal_block(path: Path) -> Diagnostic:
     rule = (
         f"lanes * elements_per_block must equal threads_per_block, a multiple of {WARP_LANES} "
-        f"up to {MOST_THREADS_PER_BLOCK}; with one lane it may be up to {MOST_ROUNDS} times as "
-        f"much, and an element of more than {WARP_LANES} lanes has a block to itself"
+        f"up to {MOST_THREADS_PER_BLOCK}; with one lane and no streamed value it may be up to "
+        f"{MOST_ROUNDS} times as much, and an element of more than {WARP_LANES} lanes has a block to itself"
     )
     return fault(path, "no block has the stated lanes, elements and threads", rule)
 
@@ -149,6 +152,9 @@ def _check_place(plan: ValuePlan, value: Value, body: Body, path: Path) -> Itera
     if plan.place == "registers" and value.id in body.imported | body.exported:
         message = f"{value.id!r} enters or leaves the kernel, so it cannot stay in registers"
         yield fault((*path, "place"), message, "'shared' stages it, and 'global' does not")
+    if plan.place == "streamed" and value.id not in find_streams(body):
+        hint = "one outermost loop with a fixed count must walk its rows, and nothing else touch it"
+        yield fault((*path, "place"), f"{value.id!r} cannot be streamed", hint)
     for field in ("offset", "row_pitch", "element_stride"):
         if getattr(plan, field) is not None and plan.place not in (None, "shared"):
             yield fault((*path, field), f"only a value in shared memory has {field}")

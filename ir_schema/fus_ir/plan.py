@@ -12,7 +12,7 @@ from fus_ir.types import Model
 
 Target = Literal["cuda", "emu", "cpu"]
 Simd = Literal["batch", "element"]
-Place = Literal["registers", "shared", "global"]
+Place = Literal["registers", "shared", "streamed", "global"]
 Count = Annotated[int, Field(ge=1, strict=True)]
 Index = Annotated[int, Field(ge=0, strict=True)]
 
@@ -31,7 +31,8 @@ class ValuePlan(Model):
     """One value inside one kernel."""
 
     place: Place | None = None
-    """A value that enters or leaves the kernel is staged (`shared`) or not (`global`)."""
+    """A value that enters or leaves the kernel is staged whole (`shared`), a window at a time
+    (`streamed`), or not at all (`global`)."""
     spread: tuple[AxisSpread, ...] | None = None
     """Which lane computes which entry. Empty: every lane computes all of it."""
     offset: Index | None = None

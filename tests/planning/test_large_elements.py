@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from stated_plans import one_kernel
 
+import fus
 from fus_compiler.emit.files import generate, write_files
 from fus_compiler.frontend.parse import parse_file, parse_source
 from fus_compiler.mapping.device import ARCHITECTURES
@@ -97,3 +98,37 @@ def test_generated_code_compiles_for_each_architecture(arch, tmp_path):
     nvcc = nvcc_command()[0]
     done = call(nvcc, f"-arch={arch}", "-std=c++17", "-cubin", "sandwich.cu", cwd=tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+WALK = """
+param steps = 70;
+input f32[steps + 3, 3] z;
+input f64[steps] weight;
+f32[steps, 2] kept;
+f32 total;
+for t in range(steps) {
+    if weight[t] > 0 { total += sum(z[t + 2]); }
+    kept[t] = [total, z[t + 2, 1]];
+}
+output kept;
+"""
+
+
+@pytest.mark.parametrize("lanes", [None, 4, 64])
+@pytest.mark.parametrize("misaligned", [False, True])
+def test_series_stream_through_windows(cuda_target, lanes, misaligned):
+    streamed = {name: {"place": "streamed"} for name in ("z", "weight", "kept")}
+    plan = one_kernel(lanes=lanes, values=streamed)
+    built = build_program(WALK, cuda_target, plan=plan, params={"steps": 1030})
+    report = fus.check(built, n=37, misaligned=misaligned)
+    assert report.problems == ()
+
+
+def test_a_longer_series_takes_no_more_code_and_no_more_shared_memory():
+    def size(steps):
+        dag = parse_file(SAMPLES / "kalman_track.fus", {"steps": str(steps)})
+        plan = make_plan(dag)
+        (kernel,) = make_schedule(dag, plan).kernels
+        return generate(dag, plan)["kalman_track.cu"].count("\n"), kernel.allocation.shared_bytes
+
+    assert size(256) == size(20_000)

@@ -95,6 +95,7 @@ REFUSED = [
     (fused(threads_per_block=1024, register_cap=128), f"{K}.register_cap", "cannot have 128"),
     (values(Z={}), f"{K}.values.Z", "reads or makes 'Z'"),
     (values(A={"place": "registers"}), f"{K}.values.A.place", "cannot stay in registers"),
+    (values(A={"place": "streamed"}), f"{K}.values.A.place", "cannot be streamed"),
     (values(A={"spread": ROWS}), f"{K}.values.A.spread", "not computed in this kernel"),
     (values(B={"row_pitch": 12}), f"{K}.values.B.row_pitch", "read across its rows"),
     (values(U={"element_stride": 64}), f"{K}.values.U.element_stride", "one copy"),

@@ -24,6 +24,9 @@ class CudaPrinter(Printer):
                 yield f"block.sync_element{'<fus::divergent>' if divergent else ''}();"
             case k.Transfer(direction, tile, argument, width):
                 yield f"block.stage_{direction}<{tile.name}, {width}>({argument});"
+            case k.MoveWindow(k.Transfer(direction, tile, argument, width), size, first, scalars):
+                window = f"{argument}, {self.text(first)}, {self.text(scalars)}"
+                yield f"block.stream_{direction}<{tile.name}, {width}, {size}>({window});"
             case k.Prefetch(argument, scalars):
                 yield f"block.prefetch<{scalars}>({argument});"
             case k.WaitForCopies():

@@ -1,8 +1,7 @@
 """The file of kernels: each one's frame around its printed body."""
 
-from functools import partial
-
 from fus_compiler.emit.cuda_printer import CudaPrinter
+from fus_compiler.emit.externs import extern_source, with_own_lines
 from fus_compiler.emit.printer import table_name
 from fus_compiler.emit.simd_printer import SimdPrinter
 from fus_compiler.emit.spelling import C_TYPES, literal
@@ -10,15 +9,14 @@ from fus_compiler.emit.templating import render
 from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.lower.program import CpuLaunch, Program
 
-_render = partial(render, c_types=C_TYPES, table_name=table_name, literal=literal)
-
 
 def cuda_source(program: Program) -> str:
     return _render(
         "kernels.cu",
+        program,
         kernels=[launch.kernel for launch in program.launches],
         parameters=_cuda_parameters,
-        body_lines=lambda kernel: CudaPrinter(kernel).lines(),
+        body_lines=lambda kernel: CudaPrinter(kernel, program.dag).lines(),
     )
 
 
@@ -26,10 +24,17 @@ def cpu_source(program: Program) -> str:
     launches = (launch for launch in program.launches if isinstance(launch, CpuLaunch))
     return _render(
         "kernels.cpp",
+        program,
         variants=[variant for launch in launches for variant in launch.variants],
         parameters=_cpu_parameters,
-        body_lines=lambda variant: SimdPrinter(variant).lines(),
+        body_lines=lambda variant: SimdPrinter(variant, program.dag).lines(),
     )
+
+
+def _render(template: str, program: Program, **context: object) -> str:
+    spellings = {"c_types": C_TYPES, "table_name": table_name, "literal": literal}
+    externs = extern_source(program.dag)
+    return with_own_lines(render(template, externs=externs, **spellings, **context))
 
 
 def _cuda_parameters(kernel: k.Kernel) -> list[str]:

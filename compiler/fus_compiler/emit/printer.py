@@ -4,13 +4,17 @@ This is what all targets spell alike. A dialect is a subclass that adds how lane
 and one another.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+import numpy as np
+
+from fus_compiler.emit.externs import extents, extern_name
 from fus_compiler.emit.spelling import C_TYPES, comment, infix, is_call, literal, operation
 from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.kernel_ir.inlining import inlined
 from fus_compiler.kernel_ir.walk import every_statement
 from fus_compiler.names import Names
+from fus_ir.dag import Dag
 from fus_ir.types import DType
 
 INDENT = "    "
@@ -27,8 +31,8 @@ def indented(lines: Iterator[str]) -> Iterator[str]:
 
 
 class Printer:
-    def __init__(self, kernel: k.Kernel) -> None:
-        self.kernel, self.inlined = kernel, inlined(kernel)
+    def __init__(self, kernel: k.Kernel, dag: Dag) -> None:
+        self.dag, self.kernel, self.inlined = dag, kernel, inlined(kernel)
         self.fresh = Names().fresh
         self.identifiers: dict[k.Expression, str] = {}
         self.tables = {table.memory for table in kernel.tables}
@@ -83,10 +87,29 @@ class Printer:
                 yield from self.braced(
                     f"for ({start}; {counter.name} < {self._atom(count)}; ++{counter.name})", body
                 )
+            case k.Invoke():
+                yield from self.invocation(statement, self.text, "")
             case k.Break():
                 yield "break;"
             case k.Comment(text):
                 yield comment(text)
+
+    def invocation(
+        self, invoke: k.Invoke, spell: Callable[[k.Expression], str], lane: str
+    ) -> Iterator[str]:
+        """`lane` follows each variable's name, to pick the part of it that is assigned."""
+        names, assignments = [], []
+        for arg in invoke.args:
+            names.append(self.fresh("a_", "argument"))
+            listed = ", ".join(map(spell, arg.scalars))
+            yield f"const {C_TYPES[arg.dtype]} {names[-1]}{extents(arg.shape)} = {{{listed}}};"
+        for result in invoke.results:
+            names.append(self.fresh("a_", "result"))
+            yield f"{C_TYPES[result.dtype]} {names[-1]}{extents(result.shape)} = {{}};"
+            for variable, index in zip(result.scalars, np.ndindex(result.shape), strict=True):
+                assignments.append(f"{variable.name}{lane} = {names[-1]}{extents(index)};")
+        yield f"{extern_name(self.dag, invoke.call)}({', '.join(names)});"
+        yield from assignments
 
     def memory_name(self, memory: k.Memory) -> str:
         return table_name(self.kernel, memory) if memory in self.tables else memory.name

@@ -23,6 +23,8 @@ def needed_by(statements: k.Statements) -> Needed:
             pending += reads(statement)
         if isinstance(statement, k.Store):
             needed.add(statement.address.memory)
+        elif isinstance(statement, k.Invoke):
+            needed.update(statement.variables)
     while pending:
         if (expression := pending.pop()) not in needed:
             needed.add(expression)

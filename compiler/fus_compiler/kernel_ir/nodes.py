@@ -6,12 +6,14 @@ that takes work is computed once, by its `Let`.
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Generic, TypeVar
 from typing import Literal as OneOf
 
-from fus_ir.dag import ElementwiseOp
-from fus_ir.types import DType
+from fus_ir.dag import ElementwiseOp, Extern
+from fus_ir.types import DType, Shape
 
 Number = bool | int | float
+Scalar = TypeVar("Scalar")
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,6 +150,26 @@ class Report:
 
 
 @dataclass(frozen=True)
+class Passed(Generic[Scalar]):
+    """An argument or a result of an extern function, in row-major order."""
+
+    dtype: DType
+    shape: Shape
+    scalars: tuple[Scalar, ...]
+
+
+@dataclass(frozen=True)
+class Invoke:
+    call: Extern
+    args: tuple[Passed[Expression], ...]
+    results: tuple[Passed[Variable], ...]
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [variable for result in self.results for variable in result.scalars]
+
+
+@dataclass(frozen=True)
 class Touch:
     """Announces loads or stores of a value's memory; `place_barriers` replaces it."""
 
@@ -193,6 +215,16 @@ class Transfer:
 
 
 @dataclass(frozen=True)
+class MoveWindow:
+    """A `Transfer` of `scalars` of each element's `size`, from scalar `start` on."""
+
+    transfer: Transfer
+    size: int
+    start: Expression
+    scalars: Expression
+
+
+@dataclass(frozen=True)
 class Prefetch:
     argument: str
     element_scalars: int
@@ -227,10 +259,12 @@ Statement = (
     | For
     | Break
     | Report
+    | Invoke
     | Touch
     | Barrier
     | Comment
     | Transfer
+    | MoveWindow
     | Prefetch
     | WaitForCopies
     | Point

@@ -32,6 +32,10 @@ def reads(statement: k.Statement) -> tuple[k.Expression, ...]:
             return (statement.condition,)
         case k.For():
             return (statement.count,)
+        case k.Invoke():
+            return tuple(scalar for arg in statement.args for scalar in arg.scalars)
+        case k.MoveWindow():
+            return (statement.start, statement.scalars)
         case _:
             return ()
 

@@ -4,26 +4,36 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import product
 
+import numpy as np
+
 from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.kernel_ir.builder import FALSE, ZERO, literal
 from fus_compiler.lower.lanes import Index, Point
 from fus_compiler.lower.reductions import reduce_points
-from fus_compiler.lower.values import Fetch, Values, flat_offset, static_points, stem
+from fus_compiler.lower.values import Fetch, Values, flat_offset, scalar_name, static_points, stem
 from fus_compiler.mapping.layout import slot_shape
 from fus_compiler.mapping.routes import Nest, Route
 from fus_compiler.mapping.steps import Access, Choose, Compute, Repeat, Step
-from fus_ir.dag import Elementwise, Value
+from fus_compiler.mapping.streams import row_size
+from fus_ir.dag import Elementwise, Extern, Value
 from fus_ir.diagnostics import Position
 from fus_ir.types import DType
 
 
 class BodyLowering:
     def __init__(
-        self, values: Values, lines: dict[str, dict[int, str]], fault_sites: list[Position]
+        self,
+        values: Values,
+        lines: dict[str, dict[int, str]],
+        fault_sites: list[Position],
+        transfers: dict[str, k.Transfer] | None = None,
     ) -> None:
         self.values, self.b, self.placement = values, values.b, values.placement
         self.lines, self.fault_sites = lines, fault_sites
+        self.transfers, self.streams = transfers or {}, values.mapping.storage.streams
+        self.window_row: k.Expression = ZERO
         self.variables: dict[str, list[k.Variable]] = {}
+        self.invoked: dict[str, tuple[k.Passed[k.Variable], ...]] = {}
         self.shown: dict[bool, tuple[str, int]] = {}
 
     def steps(self, steps: Sequence[Step]) -> None:
@@ -32,6 +42,8 @@ class BodyLowering:
                 self._show(origin, nested=False)
             self._show(step.call.at if isinstance(step, Compute) else step.at, nested=True)
             match step:
+                case Compute() if step.result.id in self.streams and not step.inner_shape:
+                    pass  # The loop overwrites all that the series starts with.
                 case Compute():
                     self._compute(step, self.placement.nests[step])
                 case Choose():
@@ -62,7 +74,7 @@ class BodyLowering:
         for indices in values.lanes.tiles(nest, range(nest.rank)):
             points: list[Point] = list(product(*indices))
             args = [
-                values.fetcher(arg, route, nest, chosen=step.kind == "gather")
+                values.fetcher(arg, route, nest.of_operand(step, arg), step.kind == "gather")
                 for arg, route in zip(step.args, nest.routes, strict=True)
             ]
             scalars = self._results(step, nest, points, args)
@@ -88,20 +100,52 @@ class BodyLowering:
         if isinstance(step.call, Elementwise):
             op, dtype = step.call.op, step.result.dtype
             return [self.b.op(op, *(arg(point) for arg in args), dtype=dtype) for point in points]
+        if isinstance(step.call, Extern):
+            return self._invoked(step, step.call, args)
         if step.reduces:
-            return reduce_points(self.values, step, nest, points, args, self._addend(step))
+            return reduce_points(self.values, step, nest, points, *self._with_addend(step, args))
         if step.kind == "gather":
             return [self._gather(step, nest, point, args) for point in points]
         return [args[0](point) for point in points]
 
-    def _addend(self, product: Compute) -> Fetch | None:
+    def _with_addend(
+        self, product: Compute, factors: list[Fetch]
+    ) -> tuple[list[Fetch], Fetch | None]:
+        """The factors and the start of a sum that also does the next step's work."""
         if not (addition := self.placement.additions.get(product)):
-            return None
+            return factors, None
         nest = self.placement.nests[addition]
         other = 1 if addition.args[0].value.id == product.result.id else 0
         if nest.routes[other] is Route.MEMORY:
             self.b.add(k.Touch(addition.args[other].value.id, writes=False))
-        return self.values.fetcher(addition.args[other], nest.routes[other], nest)
+        addend = self.values.fetcher(addition.args[other], nest.routes[other], nest)
+        if isinstance(addition.call, Elementwise) and addition.call.op == "add":
+            return factors, addend
+
+        def negated(fetch: Fetch) -> Fetch:
+            return lambda point: self.b.op("negative", fetch(point))
+
+        return (factors, negated(addend)) if other else ([negated(factors[0]), factors[1]], addend)
+
+    def _invoked(self, step: Compute, call: Extern, args: list[Fetch]) -> list[k.Expression]:
+        """Each result has a step, and the first of them makes the call for all."""
+        b = self.b
+        if call.id not in self.invoked:
+            inputs = tuple(
+                k.Passed(arg.value.dtype, arg.shape, tuple(map(fetch, static_points(arg.shape))))
+                for arg, fetch in zip(step.args, args, strict=True)
+            )
+            outputs = self.invoked[call.id] = tuple(map(self._returned, call.results))
+            with b.when(k.ACTIVE):  # On rubbish the function might never return.
+                b.add(k.Invoke(call, inputs, outputs))
+        returned = self.invoked[call.id][step.which]
+        return [b.op("cast", b.read(each), dtype=returned.dtype) for each in returned.scalars]
+
+    def _returned(self, value: Value) -> k.Passed[k.Variable]:
+        # A lane of a CPU's mask cannot be assigned, so a bool comes back as an integer.
+        zero = literal(0, DType.I32 if value.dtype is DType.BOOL else value.dtype)
+        names = (scalar_name(stem(value)[0], index) for index in np.ndindex(value.shape))
+        return k.Passed(value.dtype, value.shape, tuple(self.b.declare(n, zero) for n in names))
 
     def _name(self, value: Value, scalars: Sequence[k.Expression]) -> None:
         for scalar, name in zip(scalars, self.values.slot_names(value), strict=False):
@@ -110,6 +154,8 @@ class BodyLowering:
     def _chosen(self, step: Compute, point: Point, indices: Sequence[Fetch]) -> Point:
         """A point's run-time indices; one that is out of range is reported and becomes 0."""
         b, chosen = self.b, []
+        if (step.region or step.args[0]).value.id in self.streams:
+            return (Index.of(self.window_row),)
         for fetch, extent in zip(indices, step.inner_shape, strict=True):
             index = fetch(point)
             if step.can_fail:
@@ -224,12 +270,47 @@ class BodyLowering:
         self.b.add(k.If(self._scalar(step.condition), tuple(then), tuple(otherwise), divergent))
         self._reread(assigned)
 
+    @contextmanager
+    def _trips(self, step: Repeat, count: k.Expression) -> Iterator[k.Expression]:
+        """A loop that streams is two: over the windows, and over the rows of each."""
+        b = self.b
+        names = [name for name, stream in self.streams.items() if stream.loop is step]
+        if not names:
+            with self._diverging(step.diverges) as apart, b.loop("trip", count, apart) as trip:
+                yield trip
+            return
+        trips, rows = (
+            step.count.first_constant,
+            self.values.mapping.storage.tiles[names[0]].shape[0],
+        )
+        with b.loop("window", literal(-(-trips // rows), DType.I32)) as window:
+            first = b.index("multiply", window, rows)
+            left = b.index("subtract", literal(trips, DType.I32), first)
+            length = b.index("minimum", left, rows) if trips % rows else literal(rows, DType.I32)
+            self._move_windows(names, "in", first, length)
+            b.add(k.WaitForCopies())
+            b.add(k.Barrier(k.Scope.BLOCK))
+            with b.loop("row", length) as self.window_row:
+                yield b.op("cast", b.index("add", first, self.window_row), dtype=count.dtype)
+            b.add(k.Barrier(k.Scope.BLOCK))
+            self._move_windows(names, "out", first, length)
+
+    def _move_windows(
+        self, names: list[str], direction: str, first: k.Expression, rows: k.Expression
+    ) -> None:
+        for name in names:
+            if self.transfers[name].direction == direction:
+                b, value = self.b, self.placement.body.values[name]
+                row = b.index("add", first, self.streams[name].first_row)
+                start, scalars = (b.index("multiply", n, row_size(value)) for n in (row, rows))
+                b.add(k.MoveWindow(self.transfers[name], value.size, start, scalars))
+
     def _repeat(self, step: Repeat) -> None:
         b, count = self.b, self._scalar(step.count)
         carried = [value for value in self._assigned(step.body) if value.id in self.variables]
         if step.diverges:  # Rubbish past the batch's end could keep a loop going for hours.
             count = b.op("where", k.ACTIVE, count, literal(0, count.dtype))
-        with self._diverging(step.diverges) as divergent, b.loop("trip", count, divergent) as trip:
+        with self._trips(step, count) as trip:
             self.values.registers[step.trip.id] = [trip]
             self._reread(carried)
             self.steps(step.body)

@@ -1,6 +1,8 @@
 """One mapped kernel to kernel IR: staging in, each element's body, staging out."""
 
 from functools import partial
+from math import gcd
+from typing import Literal
 
 from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.kernel_ir.barriers import place_barriers
@@ -12,6 +14,7 @@ from fus_compiler.lower.values import Values, stem
 from fus_compiler.mapping.cost import Mapping
 from fus_compiler.mapping.memory import Allocation
 from fus_compiler.mapping.steps import Body
+from fus_compiler.mapping.streams import row_size
 from fus_ir.dag import Dag
 from fus_ir.diagnostics import Position
 
@@ -22,29 +25,29 @@ def lower_kernel(name: str, mapping: Mapping, dag: Dag, fault_sites: list[Positi
     tiled = (value_id for value_id, space in storage.spaces.items() if space != "direct")
     tiles = {value_id: kernel_tile(b, value_id, mapping.allocation) for value_id in tiled}
     values = Values(b, mapping)
+    transfers = kernel_transfers(parameters, tiles, mapping.allocation)
     with b.block() as each_element:
         for value_id, memory in values.memories.items():
             stride = storage.tiles[value_id].element_stride
             b.add(k.Point(memory, tiles.get(value_id) or (parameters[value_id].name, stride)))
-        BodyLowering(values, dag.lines, fault_sites).steps(body.steps)
+        BodyLowering(values, dag.lines, fault_sites, transfers).steps(body.steps)
 
-    arriving: list[k.Statement] = []
-    leaving: list[k.Statement] = []
-    for value_id, parameter in parameters.items():
-        if value_id in tiles:
-            width = storage.tiles[value_id].copy_width(mapping.block.elements)
-            transfer = k.Transfer(
-                "out" if parameter.written else "in", tiles[value_id], parameter.name, width
-            )
-            (leaving if parameter.written else arriving).append(transfer)
-        elif not parameter.written and (stride := storage.tiles[value_id].element_stride):
-            arriving.append(k.Prefetch(parameter.name, stride))
+    whole = [transfers[value_id] for value_id in transfers if value_id not in storage.streams]
+    arriving = [transfer for transfer in whole if transfer.direction == "in"]
+    leaving = [transfer for transfer in whole if transfer.direction == "out"]
+    prefetches = (
+        k.Prefetch(parameters[value.id].name, value.size)
+        for value in body.imports
+        if value.id not in tiles and not value.uniform
+    )
     everyone = k.Barrier(k.Scope.BLOCK)
     statements: k.Statements = (
         *arriving,
-        *((k.WaitForCopies(), everyone) if not body.imported.isdisjoint(tiles) else ()),
+        *prefetches,
+        *((k.WaitForCopies(), everyone) if arriving else ()),
         k.EachElement(tuple(each_element), mapping.rounds),
-        *((everyone, *leaving) if leaving else ()),
+        *((everyone,) if leaving else ()),
+        *leaving,
         *((everyone,) if mapping.allocation.scratch_bytes else ()),
     )
     statements = place_barriers(drop_dead_code(statements), partial(_hazard, mapping))
@@ -72,6 +75,22 @@ def kernel_parameters(b: Builder, body: Body) -> dict[str, k.Parameter]:
         for written, crossing in ((False, body.imports), (True, body.exports))
         for value in crossing
     }
+
+
+def kernel_transfers(
+    parameters: dict[str, k.Parameter], tiles: dict[str, k.Tile], allocation: Allocation
+) -> dict[str, k.Transfer]:
+    storage, transfers = allocation.storage, {}
+    for name, parameter in parameters.items():
+        if name in tiles:
+            width = storage.tiles[name].copy_width(allocation.block.elements)
+            if stream := storage.streams.get(name):
+                value, tile = storage.placement.body.values[name], tiles[name]
+                skipped = stream.first_row * row_size(value)
+                width = gcd(width, value.size, skipped, tile.rows * tile.columns)
+            direction: Literal["in", "out"] = "out" if parameter.written else "in"
+            transfers[name] = k.Transfer(direction, tiles[name], parameter.name, width)
+    return transfers
 
 
 def kernel_tile(b: Builder, name: str, allocation: Allocation) -> k.Tile:

@@ -101,7 +101,9 @@ class Mapping:
         warps = self.block.threads / WARP_LANES
         work = Work(_SETUP_INSTRUCTIONS).plus(self.storage.work, self.rounds)
         for name in self.storage.staged:
-            work = work.plus(staging_work(self.storage.tiles[name], self.block.elements), 1 / warps)
+            tile = self.storage.tiles[name]
+            windows = self.body.values[name].size / (tile.rows * tile.columns)
+            work = work.plus(staging_work(tile, self.block.elements), windows / warps)
         spilled = max(1 - self.register_cap / (self.storage.registers * _REGISTER_THRIFT), 0)
         return work.plus(Work(1, 0, 2, 5), spilled * work.instructions)
 

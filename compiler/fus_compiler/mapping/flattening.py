@@ -62,12 +62,16 @@ class _Flattener:
                 yield from self._loop(call)
             case ir.Assemble(results=[result]):
                 for piece, region in zip(call.args, call.regions, strict=True):
-                    args = (self._access(piece),)
-                    yield Compute("write", call, result, args, Access.of(result, region))
+                    pieces = (self._access(piece),)
+                    yield Compute("write", call, result, pieces, Access.of(result, region))
             case ir.Scatter(results=[result]):
                 old, *new = map(self._access, call.args)
                 yield Compute("write", call, result, (old,), Access.of(result))
                 yield Compute("write", call, result, tuple(new), Access.of(result, call.region))
+            case ir.Extern():
+                args = tuple(map(self._access, call.args))
+                for which, result in enumerate(call.results):
+                    yield Compute("extern", call, result, args, which=which)
             case ir.Elementwise() | ir.Contract() | ir.Reduce() | ir.Gather():
                 yield Compute(call.kind, call, call.results[0], tuple(map(self._access, call.args)))
 

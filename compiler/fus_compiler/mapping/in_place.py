@@ -48,11 +48,11 @@ def update_in_place(
 
 
 def _is_large_copy(step: Compute) -> bool:
+    if not (step.region or (isinstance(step.call, Elementwise) and step.call.op == "copy")):
+        return False
     source, target = step.args[0], step.region or Access.of(step.result)
-    copies = step.region or (isinstance(step.call, Elementwise) and step.call.op == "copy")
     return (
-        bool(copies)
-        and step.result.size > MOST_SLOTS
+        step.result.size > MOST_SLOTS
         and source.data is None
         and source.is_whole
         and target.is_whole

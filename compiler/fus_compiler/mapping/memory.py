@@ -1,12 +1,13 @@
 """Gives each stored value a padded tile, and each tile an offset, reusing memory by lifetime."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
 from fus_compiler.mapping.device import WARP_LANES, round_up
 from fus_compiler.mapping.placement import Placement
+from fus_compiler.mapping.streams import Stream, window_rows
 from fus_compiler.mapping.tiles import (
     VECTOR_BYTES,
     Tile,
@@ -42,6 +43,8 @@ class Storage:
     placement: Placement
     spaces: Mapping[str, Space]
     tiles: Mapping[str, Tile]
+    streams: Mapping[str, Stream] = field(default_factory=dict)
+    """The shared tile of each of these is a window of a few rows."""
 
     def within(self, space: Space) -> list[str]:
         return [name for name, its_space in self.spaces.items() if its_space == space]
@@ -154,7 +157,10 @@ def _first_fit(size: int, taken: list[tuple[int, int, bool]]) -> int:
 
 
 def store(
-    placement: Placement, in_global: Collection[str], stated: Mapping[str, ValuePlan]
+    placement: Placement,
+    in_global: Collection[str],
+    streams: Mapping[str, Stream],
+    stated: Mapping[str, ValuePlan],
 ) -> Storage:
     body = placement.body
     spaces: dict[str, Space] = {}
@@ -168,8 +174,13 @@ def store(
         spaces[name] = "shared"
         plan, walks = stated.get(name, ValuePlan()), tuple(placement.walks[name].items())
         shape = plan.row_pitch, plan.element_stride
-        tiles[name] = _best_tile(tiles[name], walks, placement.lanes, crosses, *shape)
-    return Storage(placement, spaces, tiles)
+        stagings = int(crosses)
+        if name in streams:
+            rows = window_rows(name, streams, body, placement.lanes)
+            tiles[name] = Tile.dense((rows, *value.shape[1:]), value.dtype.bytes)
+            shape, stagings = (tiles[name].row_pitch, None), value.shape[0] // rows
+        tiles[name] = _best_tile(tiles[name], walks, placement.lanes, stagings, *shape)
+    return Storage(placement, spaces, tiles, streams)
 
 
 def staging_work(tile: Tile, elements: int) -> Work:
@@ -189,7 +200,7 @@ def _best_tile(
     dense: Tile,
     walks: tuple[tuple[Walk, float], ...],
     lanes: int,
-    staged: bool,
+    stagings: int,
     row_pitch: int | None,
     element_stride: int | None,
 ) -> Tile:
@@ -208,7 +219,7 @@ def _best_tile(
                 yield tile._replace(element_stride=element_stride)
 
     def cycles(tile: Tile) -> float:
-        work = staging_work(tile, elements) if staged and tile.element_stride else Work()
+        work = Work().plus(staging_work(tile, elements), stagings if tile.element_stride else 0)
         for walk, runs in walks:
             work = work.plus(Work.of(traffic(walk, tile, lanes)), runs * warps)
         padding = (

@@ -84,8 +84,9 @@ class Placement:
             product.kind == "contract"
             and prod(product.inner_shape) <= _MOST_ABSORBING_TERMS
             and isinstance(following.call, Elementwise)
-            and following.call.op == "add"
+            and following.call.op in ("add", "subtract")
             and any(arg.value.id == name and arg.is_whole for arg in following.args)
+            and product.result.dtype.is_float
             and not (self.lanes > 1 and any(map(self._may_be_unstaged, following.values)))
             and name not in self.in_memory
             and name not in self.body.exported

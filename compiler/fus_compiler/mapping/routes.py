@@ -3,7 +3,7 @@
 The cost model and the lowering both follow these decisions, so they cannot disagree.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from math import prod
@@ -60,6 +60,14 @@ class Nest:
     rank: int
     """How many of the axes are the step's own."""
 
+    @classmethod
+    def whole(cls, shape: Shape, routes: Iterable[Route] = ()) -> "Nest":
+        """Every lane visits every point, with no loop."""
+        return cls(shape, replicated(shape), shape, tuple(routes), len(shape))
+
+    def of_operand(self, step: Compute, operand: Access) -> "Nest":
+        return Nest.whole(operand.shape) if step.kind == "extern" else self
+
     @property
     def slots(self) -> Shape:
         return slot_shape(self.shape, self.layout)
@@ -82,6 +90,8 @@ def plan_nest(
     step: Compute, layouts: Mapping[str, Layout], in_memory: Collection[str], lanes: int
 ) -> Nest:
     """An operand that is not yet `in_memory` may still get the route MEMORY; it must then move."""
+    if step.kind == "extern":
+        return Nest.whole(step.shape, [_whole_route(arg, layouts, in_memory) for arg in step.args])
     own = _own_layout(step, layouts, in_memory, lanes)
     shape, rank = step.shape + step.inner_shape, len(own)
     layout = own + _inner_layout(step, own, layouts, in_memory, lanes)
@@ -183,6 +193,13 @@ def _pulled(access: Access, layouts: Mapping[str, Layout]) -> Layout:
         if spread.mask and (axis := followed_axis(index, spread)) is not None:
             pulled[axis] = spread
     return tuple(pulled)
+
+
+def _whole_route(arg: Access, layouts: Mapping[str, Layout], in_memory: Collection[str]) -> Route:
+    if arg.data is not None:
+        return Route.CONSTANT
+    is_local = arg.value.id not in in_memory and not used_mask(layouts[arg.value.id])
+    return Route.LOCAL if is_local else Route.MEMORY
 
 
 def _route(

@@ -14,7 +14,7 @@ from fus_compiler.mapping.views import AxisIndex, axis_indices, is_dense
 from fus_ir import dag as ir
 from fus_ir.dag import Value
 from fus_ir.diagnostics import Position
-from fus_ir.types import Shape, View, dense_strides
+from fus_ir.types import DType, Shape, View, dense_strides
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +54,16 @@ class Compute:
     """Visits each point of `shape`; what it does there is as in the DAG's call of that kind.
 
     A `write` puts `args[0]` in `region` of the result, at the indices `args[1:]` if there are any.
+    An `extern` call has a step for each of its results, which reads its arguments whole.
     """
 
-    kind: Literal["elementwise", "contract", "reduce", "gather", "write"]
+    kind: Literal["elementwise", "contract", "reduce", "gather", "write", "extern"]
     call: ir.Call
     result: Value
     args: tuple[Access, ...]
     region: Access | None = None
+    which: int = 0
+    """Which of its call's results it makes."""
 
     @cached_property
     def shape(self) -> Shape:
@@ -69,7 +72,14 @@ class Compute:
     @cached_property
     def inner_shape(self) -> Shape:
         """The axes that are summed over, or that run-time indices choose along."""
+        if self.kind == "extern":
+            return ()
         return (self.region or self.args[0]).shape[len(self.shape) :]
+
+    @property
+    def working_dtype(self) -> DType:
+        """What it computes in; a comparison's result says nothing of that."""
+        return (self.args[-1].value if self.args else self.result).dtype
 
     @cached_property
     def values(self) -> tuple[Value, ...]:
@@ -166,7 +176,8 @@ class Body:
 
     @cached_property
     def pieced(self) -> frozenset[str]:
-        return frozenset(step.result.id for step in self.computes if step.region)
+        """The values that lanes cannot each make their own part of."""
+        return frozenset(s.result.id for s in self.computes if s.region or s.kind == "extern")
 
     @property
     def once(self) -> bool:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from fus_compiler.library.primitives import PRIMITIVES
 from fus_compiler.mapping.device import SCHEDULERS_PER_SM, WARP_LANES, Device
 from fus_compiler.mapping.layout import Layout, slot_shape, used_mask
-from fus_compiler.mapping.routes import Nest, Route
+from fus_compiler.mapping.routes import Nest, Route, writes_memory
 from fus_compiler.mapping.steps import Access, Compute
 from fus_compiler.mapping.tiles import Traffic, Walk
 from fus_compiler.mapping.weights import Weight, constant_mask
-from fus_ir.dag import Elementwise, Reduce, Value
+from fus_ir.dag import Elementwise, Extern, Reduce, Value
 from fus_ir.types import DType
 
 ISSUE_EFFICIENCY = 2 / 3
@@ -22,6 +22,8 @@ _SHARED_WAIT_CYCLES = 15
 _GLOBAL_WAIT_CYCLES_PER_LOAD = 32
 _ARITHMETIC_WAIT_CYCLES = 2
 _LOOP_INSTRUCTIONS = 5
+_EXTERN_INSTRUCTIONS = 100
+"""A guess: fus cannot see inside."""
 
 
 class Work(NamedTuple):
@@ -81,7 +83,10 @@ def register_work(step: Compute, nest: Nest, weight: Weight) -> Work:
     share = live_share(nest, weight)
     results, points = prod(nest.slots[: nest.rank]) * share, prod(nest.slots) * share
     arithmetic, moves, shuffles, depth = 0.0, 0.0, 0.0, 1.0
+    stores = writes_memory(step, nest)
     match step.call:
+        case Extern():
+            depth = arithmetic = _EXTERN_INSTRUCTIONS
         case Elementwise() if constant_mask(step):
             moves = points * 0.3 if used_mask(nest.layout) else 0
         case Elementwise(op=op):
@@ -95,7 +100,7 @@ def register_work(step: Compute, nest: Nest, weight: Weight) -> Work:
             depth = (
                 points / max(results, 1) + halvings * _SHUFFLE_WAIT_CYCLES / _ARITHMETIC_WAIT_CYCLES
             )
-        case _ if step.inner_shape and nest.routes[0] is not Route.MEMORY:
+        case _ if step.inner_shape and not (Route.MEMORY in nest.routes[:1] or stores):
             moves = points * words(step.result)
 
     for arg, route in zip(step.args, nest.routes, strict=True):
@@ -107,7 +112,7 @@ def register_work(step: Compute, nest: Nest, weight: Weight) -> Work:
             else:
                 moves += fetches * (prod(nest.layout[axis].lanes for axis in axes) - 1)
     trips = prod(nest.slots) / prod(nest.unrolled)
-    in_f64 = step.args[-1].value.dtype is DType.F64
+    in_f64 = step.working_dtype is DType.F64
     return Work(
         instructions=arithmetic + moves + shuffles + (trips - 1) * _LOOP_INSTRUCTIONS,
         f64_instructions=arithmetic if in_f64 else 0,
@@ -119,7 +124,7 @@ def register_work(step: Compute, nest: Nest, weight: Weight) -> Work:
 def loads(step: Compute, nest: Nest) -> Iterator[tuple[Value, Walk]]:
     for arg, route in zip(step.args, nest.routes, strict=True):
         if route is Route.MEMORY:
-            yield arg.value, Walk.of(arg, nest, chosen=step.kind == "gather")
+            yield arg.value, Walk.of(arg, nest.of_operand(step, arg), step.kind == "gather")
 
 
 def store(step: Compute, nest: Nest) -> Walk:

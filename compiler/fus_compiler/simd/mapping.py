@@ -134,7 +134,7 @@ def _word_bytes(body: Body) -> int:
     """The size of the scalars that most of the work is on."""
     shares: Counter[int] = Counter()
     for step, terms in _work(body).items():
-        shares[max(step.args[-1].value.dtype.bytes, 4)] += round(terms)
+        shares[max(step.working_dtype.bytes, 4)] += round(terms)
     return 8 if shares[8] > shares[4] else 4
 
 

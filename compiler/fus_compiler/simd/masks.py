@@ -2,7 +2,8 @@
 
 Afterwards an `If` or a `For` has a scalar condition or count, and is native. Both arms of any
 other branch run in turn, each unless no lane takes it; any other loop runs until its last lane
-has left. A lane that is masked off assigns, stores and reports nothing, and follows no index.
+has left. A lane that is masked off assigns, stores, reports and calls nothing, and follows no
+index.
 """
 
 from collections.abc import Iterator
@@ -26,7 +27,7 @@ class IfAny(k.If):
 
 @dataclass(frozen=True)
 class Masked(k.If):
-    """`then` is one load, store or report, which acts only where the condition holds."""
+    """`then` is one load, store, report or call, which acts only where the condition holds."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class _Masking:
                 yield (old := self._let(k.Read(variable.dtype, variable), "old"))
                 yield (new := self._op("where", mask, value, old.expression))
                 yield k.Assign(variable, new.expression)
-            case k.Store() | k.Report() if mask is not TRUE:
+            case k.Store() | k.Report() | k.Invoke() if mask is not TRUE:
                 yield Masked(mask, (statement,))
             case k.Let(k.Load(address=at)) if (
                 mask is not TRUE and at.index in self.variation.vectors

@@ -60,7 +60,7 @@ template <int Width, class T> FUS_DEVICE void store_anywhere(T* to, Vector<T, Wi
 template <class T, unsigned Rows, unsigned Columns, unsigned Pitch, unsigned Stride, size_t Offset>
 struct Tile {
     using Scalar = T;
-    static constexpr unsigned size = Rows * Columns;
+    static constexpr unsigned size = Rows * Columns, stride = Stride;
     static constexpr bool uniform = Stride == 0;
 
     static FUS_DEVICE T* of(unsigned char* memory, int element) {
@@ -77,6 +77,19 @@ struct Tile {
         if (own % Columns >= Columns - start % Columns) entry += row_gap;
         if (own % size >= size - start % size) entry += element_gap;
         return entry + padded(start);
+    }
+};
+
+struct Inwards {
+    template <class Piece> FUS_DEVICE void operator()(Piece* shared, const Piece* global) const {
+        if constexpr (sizeof(Piece) >= 4) copy_async<sizeof(Piece)>(shared, global);
+        else __builtin_memcpy(shared, global, sizeof(Piece));
+    }
+};
+
+struct Outwards {
+    template <class Piece> FUS_DEVICE void operator()(const Piece* shared, Piece* global) const {
+        *global = *shared;
     }
 };
 
@@ -116,15 +129,23 @@ template <int Threads, int Elements, int Lanes> struct Block {
         return __shfl_sync(partners<Divergent>(), +value, lane, Lanes < 32 ? Lanes : 32);
     }
 
-    template <class Tile, int Width> FUS_DEVICE void stage_in(const typename Tile::Scalar* array) const {
-        for_each_piece<Tile, Width>(array, [](auto* shared, auto* global) {
-            if constexpr (sizeof(*global) >= 4) copy_async<sizeof(*global)>(shared, global);
-            else __builtin_memcpy(shared, global, sizeof(*global));
-        });
+    template <class Tile, int Width, class T> FUS_DEVICE void stage_in(const T* array) const {
+        for_each_piece<Tile, Width>(array, Inwards{});
     }
 
-    template <class Tile, int Width> FUS_DEVICE void stage_out(typename Tile::Scalar* array) const {
-        for_each_piece<Tile, Width>(array, [](auto* shared, auto* global) { *global = *shared; });
+    template <class Tile, int Width, class T> FUS_DEVICE void stage_out(T* array) const {
+        for_each_piece<Tile, Width>(array, Outwards{});
+    }
+
+    // The same for a window: `scalars` of each element's Size, from `start` on.
+    template <class Tile, int Width, int Size, class T>
+    FUS_DEVICE void stream_in(const T* array, int start, int scalars) const {
+        for_each_window_piece<Tile, Width, Size>(array + first * Size + start, scalars, Inwards{});
+    }
+
+    template <class Tile, int Width, int Size, class T>
+    FUS_DEVICE void stream_out(T* array, int start, int scalars) const {
+        for_each_window_piece<Tile, Width, Size>(array + first * Size + start, scalars, Outwards{});
     }
 
     // Starts an array that is not staged on its way to L2, while the block does other work.
@@ -165,6 +186,32 @@ private:
 #pragma unroll 1
             for (unsigned i = thread(); i < scalars; i += Threads) {
                 move((Narrow*)Tile::template scalar<Elements>(i, 0), (Narrow*)(slice + i));
+            }
+        }
+    }
+
+    template <class Tile, int Width, int Size, class T, class Move>
+    FUS_DEVICE void for_each_window_piece(T* windows, unsigned scalars, Move move) const {
+        using Piece = Vector<typename Tile::Scalar, Width>;
+        if constexpr (Width > 1) {
+            if (!is_aligned<sizeof(Piece)>(windows)) {
+                return for_each_window_piece<Tile, 1, Size>(windows, scalars, move);
+            }
+        }
+        // Each thread keeps to one place in the window, so its addresses are a constant apart.
+        constexpr unsigned pieces = Tile::size / Width, sharers = pieces < Threads ? pieces : Threads;
+        constexpr int together = Threads / sharers, unrolled = Width > 1 ? 32 : 1;
+        const int own = thread() / sharers;
+        if (own >= together) return;
+#pragma unroll 1
+        for (unsigned at = thread() % sharers * Width; at < scalars; at += sharers * Width) {
+            T* const global = anchored(windows + size_t(own) * Size + at);
+            auto* const shared = Tile::of(shared_memory(), own) + at;
+#pragma unroll unrolled
+            for (int later = 0; later < Elements; later += together) {
+                if (own + later < count) {
+                    move((Piece*)(shared + later * Tile::stride), (Piece*)(global + size_t(later) * Size));
+                }
             }
         }
     }

@@ -1,6 +1,7 @@
 // Prefixes: g_ an argument, t_ its tile, s_ this element in shared memory and m_ in global memory,
 // r_ a value in a register, v_ a variable, i_ a counter. Numbers after a name are a lane's slots.
 #include "fus_device.cuh"
+${externs}\
 % for kernel in kernels:
 % for table in kernel.tables:
 
