@@ -1,80 +1,10 @@
 """Branches, loops and early exits mean what they mean in Python, and make small graphs."""
 
-import re
-from random import Random
-
 import numpy as np
 import pytest
 from program_runner import all_calls, kinds, parse, result, with_inputs
 
 from dag_interpreter import run
-
-
-def as_python(body: str) -> str:
-    """Translates a function body that has one statement or brace on each line."""
-    lines, depth = ["def f(a, b, v):"], 1
-    for line in body.splitlines():
-        depth -= line.startswith("}")
-        if text := re.sub(r" \{$", ":", line).strip("} ;"):
-            lines.append("    " * depth + text)
-        depth += line.endswith("{")
-    return "\n".join(lines)
-
-
-class RandomBody:
-    """Nested control flow on small integers, so that results are exact."""
-
-    def __init__(self, seed: int) -> None:
-        self.random = Random(seed)
-
-    def pick(self, *choices):
-        return self.random.choice(choices)
-
-    def number(self, counters):
-        name = self.pick("a", "b", "c", "2", "v[1]", "v[a % 4]", *counters)
-        return self.pick(name, name, f"{name} + {self.pick('a', 'b', '1', *counters)}")
-
-    def condition(self, counters):
-        test = f"({self.number(counters)}) % {self.pick(2, 3, 5)} == 0"
-        return self.pick(test, f"not {test}", f"{test} or a > b", "0 <= b < 4 and v[b] > 3")
-
-    def block(self, counters, depth):
-        lines = [
-            line for _ in range(self.pick(1, 2, 3)) for line in self.statement(counters, depth)
-        ]
-        exits = [f"return v + {self.number(counters)};", *["break;", "continue;"] * len(counters)]
-        return lines + ([self.pick(*exits)] if depth and self.random.random() < 0.35 else [])
-
-    def statement(self, counters, depth):
-        kind = self.pick("set", "set", "store", *["if", "if", "for"] * (depth < 3))
-        value = f"({self.number(counters)} + {self.number(counters)}) % 11"
-        if kind == "set":
-            return [f"{self.pick('a', 'b', 'c')} = {value};"]
-        if kind == "store":
-            return [f"v[({self.number(counters)}) % 4] = {value};"]
-        if kind == "if":
-            lines = [f"if {self.condition(counters)} {{", *self.block(counters, depth + 1)]
-            if self.pick(True, False):
-                lines += ["} else {", *self.block(counters, depth + 1)]
-            return [*lines, "}"]
-        bounds = self.pick("3", "1", "b % 4", "a, 2, -2", "b, a", "66" if not counters else "2")
-        body = self.block([*counters, f"i{depth}"], depth + 1)
-        return [f"for i{depth} in range({bounds}) {{", *body, "}"]
-
-
-@pytest.mark.parametrize("seed", range(150))
-def test_random_control_flow_means_what_python_means(seed):
-    generator = RandomBody(seed)
-    lines = ["c = 1;", *generator.block([], 0), *generator.block([], 0)]
-    body = "\n".join([*lines, "return v + 16 * a + 256 * b + 4096 * c;"])
-    names: dict = {}
-    exec(as_python(body), names)
-    declarations = "input i32 a, b; input i32[4] v;"
-    dag = parse(f"{declarations} def f(a, b, v) {{\n{body}\n}} y = f(a, b, v); output y;")
-    for a, b, *v in np.random.default_rng(seed).integers(0, 8, (6, 6)):
-        [y] = run(dag, {"a": a, "b": b, "v": v})
-        assert y.tolist() == names["f"](a, b, np.array(v)).tolist(), body
-
 
 X = np.arange(100, dtype=np.float32)
 

@@ -14,7 +14,7 @@ LANES = (1, 2, 4, 8, 16, 32, 64)
 MOST_CUTS, MOST_OPENED = 4, 3
 
 
-def random_plan(dag, seed, target="cuda"):
+def random_plan(dag, seed, target="cuda", simd_modes=("batch", "element")):
     random = Random(seed)
     opened = []
     for _ in range(random.randint(0, MOST_OPENED)):
@@ -23,7 +23,7 @@ def random_plan(dag, seed, target="cuda"):
     graph = opened_graph(dag, opened)
     bodies = random_partition(Cutter(dag, graph), random_order(graph, random), random)
     kernels = [
-        KernelPlan(calls=[call.id for call in body.calls], simd=random.choice(["batch", "element"]))
+        KernelPlan(calls=[call.id for call in body.calls], simd=random.choice(simd_modes))
         if target == "cpu"
         else as_much_as_is_legal(body, random_kernel(body, random))
         for body in bodies
