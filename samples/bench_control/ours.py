@@ -9,9 +9,8 @@ import fus
 from bench.ours import CopyTrial
 from bench.trial import Job as CopyJob
 from bench_control.job import Job
+from fus_compiler.emit.interface import ports
 from fus_compiler.planner.plan import make_plan
-
-COPY_TRAFFIC_BYTES = 2**30
 
 
 def _build(job: Job) -> fus.Built:
@@ -55,8 +54,11 @@ class Compile(Run):
 
 
 class Copy(CopyTrial):
+    """Has the traffic of the problem's arguments and outputs."""
+
     def __init__(self, job: Job) -> None:
-        super().__init__(CopyJob(job.name, job.spelling, COPY_TRAFFIC_BYTES, job.target))
+        traffic_bytes = sum(port.bytes(job.n) for port in ports(job.problem.parse()))
+        super().__init__(CopyJob(job.name, job.spelling, traffic_bytes, job.target))
 
     def check(self) -> None:
         """A copy has no results."""
