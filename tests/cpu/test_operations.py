@@ -1,41 +1,53 @@
 """Each operation on vectors means what its primitive does, beside scalars of either width."""
 
 import pytest
+from cpu_programs import stated_plan
 
 import fus
 from edge_cases import CASES, ROWS, assert_means_its_primitive, operands
-from fus_compiler.planner.plan import make_plan
-from fus_ir.dag import Dag, Elementwise, Graph, Use, Value
+from fus_ir.dag import Assemble, Dag, Elementwise, Graph, Use, Value
 from fus_ir.diagnostics import Position
-from fus_ir.types import DType
+from fus_ir.types import DType, View
 
 AT = Position(file="operations.fus", line=1, column=1)
+CASES_BY_RESULT = {dtype: [case for case in CASES if case[-1] is dtype] for dtype in DType}
 
 
-def elementwise(op, args, result):
-    fields = {"id": f"c_{result.id}", "label": op, "at": AT}
+def call(kind, args, result, **fields):
     uses = [Use(value=name) for name in args]
-    return Elementwise(kind="elementwise", op=op, args=uses, results=[result], **fields)
+    fields |= {"kind": kind.__name__.lower(), "id": f"c_{result.id}", "label": "", "at": AT}
+    return kind(args=uses, results=[result], **fields)
+
+
+def calls_giving(dtype):
+    """Each case with a result of this type, and then all those results as one array."""
+    cases = CASES_BY_RESULT[dtype]
+    results = [Value(id=f"{dtype} {number}", dtype=dtype) for number in range(len(cases))]
+    for (op, arg_dtype, args, _), result in zip(cases, results, strict=True):
+        yield call(Elementwise, [f"{name} {arg_dtype}" for name in args], result, op=op)
+    regions = [View(shape=(), strides=(), offset=number) for number in range(len(cases))]
+    stacked = Value(id=dtype.value, dtype=dtype, shape=(len(cases),))
+    yield call(Assemble, [result.id for result in results], stacked, regions=regions)
 
 
 @pytest.mark.parametrize("dominant", [DType.F32, DType.F64])
 def test_each_operation_means_what_its_primitive_does(dominant, instruction_set):
-    """No program can spell them all, so the DAG is made by hand."""
+    """No program can spell them all, so the DAG is made by hand. The ballast sets the lanes."""
     arrays = {f"{name} {t}": array for t in DType for name, array in operands(t).items()}
-    arrays["ballast"] = operands(dominant)["a"][:, None].repeat(200, axis=1)
+    arrays["ballast"] = operands(dominant)["a"][:, None].repeat(500, axis=1)
     types = {dtype.numpy_name: dtype for dtype in DType}
     inputs = [Value(id=n, dtype=types[a.dtype.name], shape=a.shape[1:]) for n, a in arrays.items()]
-    calls = [
-        elementwise(op, [f"{name} {dtype}" for name in args], Value(id=f"y{number}", dtype=result))
-        for number, (op, dtype, args, result) in enumerate(CASES)
-    ]
-    calls.append(elementwise("copy", ["ballast"], inputs[-1].model_copy(update={"id": "same"})))
-    names = [call.results[0].id for call in calls]
+    calls = [each for dtype in DType for each in calls_giving(dtype)]
+    calls.append(
+        call(Elementwise, ["ballast"], inputs[-1].model_copy(update={"id": "same"}), op="copy")
+    )
+    names = [*(dtype.value for dtype in DType), "same"]
     main = Graph(parameters=inputs, calls=calls, results=[Use(value=name) for name in names])
     dag = Dag(format="fus.dag", version=1, hash="", name="operations", outputs=names, main=main)
 
-    plan = make_plan(dag, "fused", "cpu")
-    assert [kernel.simd for kernel in plan.kernels] == ["batch"]
-    outputs = fus.run(fus.build(dag, plan), arrays, ROWS)
-    for name, case in zip(names, CASES, strict=False):
-        assert_means_its_primitive(outputs[name], *case)
+    built = fus.build(dag, stated_plan(dag, simd="batch"))
+    assert f"LANES = FUS_VECTOR_BYTES / {dominant.bytes}" in built.files["kernels.cpp"]
+    outputs = fus.run(built, arrays, ROWS)
+    for dtype, cases in CASES_BY_RESULT.items():
+        for got, case in zip(outputs[dtype].T, cases, strict=True):
+            assert_means_its_primitive(got, *case)

@@ -15,6 +15,8 @@ STORED = FOLDER / "expected"
 PROGRAMS = sorted(path.stem for path in FOLDER.glob("*.fus"))
 STATED_LANES = {"gram": 4}
 """The planner gives lanes only to elements whose code is too long to review."""
+ALSO_FOR_CPU = "settle"
+"""Its control flow shows the masks."""
 
 
 def stage_outputs(name):
@@ -25,6 +27,8 @@ def stage_outputs(name):
         kernels = [KernelPlan(calls=k.calls, lanes=STATED_LANES[name]) for k in plan.kernels]
         plan = make_schedule(dag, plan.model_copy(update={"kernels": kernels})).filled(plan)
     own = {file: text for file, text in generate(dag, plan).items() if file not in support_files()}
+    if name == ALSO_FOR_CPU:
+        own["kernels.cpp"] = generate(dag, make_plan(dag, target="cpu"))["kernels.cpp"]
     return {f"{name}.dag.json": to_json(dag), f"{name}.plan.json": to_json(plan), **own}
 
 

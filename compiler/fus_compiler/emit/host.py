@@ -46,7 +46,7 @@ CUDA = Dialect(
 CPU = Dialect(
     "fus_cpu_host.h",
     "fus::Stretch",
-    "Name, elements per block, scratch bytes, nanoseconds per element.",
+    "Name, elements per block, scratch bytes, and an element's bytes and nanoseconds.",
 )
 
 
@@ -79,7 +79,11 @@ def host_source(program: Program, header: str) -> str:
 def _fields(launch: Launch | CpuLaunch) -> tuple[str | int, ...]:
     """Those after the name."""
     if isinstance(launch, CpuLaunch):
-        return launch.kernel.elements, launch.scratch_bytes_per_thread, f"{launch.nanoseconds:.3g}"
+        cost = (
+            sum(a.value.bytes for a in launch.arguments if not a.value.uniform),
+            f"{launch.nanoseconds:.3g}",
+        )
+        return launch.kernel.elements, launch.scratch_bytes_per_thread, *cost
     block = launch.threads, launch.elements_per_block, launch.shared_bytes
     return f"(const void*){launch.kernel.name}", *block, launch.most_blocks or MOST_BLOCKS
 

@@ -1,15 +1,17 @@
 """The CPU's dialect: what differs between lanes is a vector, and all else a plain scalar."""
 
+from collections import Counter
 from collections.abc import Iterator
 
-from fus_compiler.emit.printer import ATOM, OTHER, Printer
+from fus_compiler.emit.printer import ATOM, OTHER, Printer, indented
 from fus_compiler.emit.spelling import C_TYPES, infix
 from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.kernel_ir.builder import TRUE
+from fus_compiler.kernel_ir.walk import every_statement, reads
 from fus_compiler.library.primitives import Array
 from fus_compiler.lower.simd import SimdKernel
 from fus_compiler.simd.masks import BreakUnlessAny, IfAny, Masked
-from fus_compiler.simd.prefetching import StartPrefetching
+from fus_ir.dag import Dag
 from fus_ir.signatures import SIGNATURES
 from fus_ir.types import DType
 
@@ -23,10 +25,11 @@ VECTOR_TYPES = {
 
 
 class SimdPrinter(Printer):
-    def __init__(self, simd: SimdKernel) -> None:
-        super().__init__(simd.kernel)
+    def __init__(self, simd: SimdKernel, dag: Dag) -> None:
+        super().__init__(simd.kernel, dag)
         self.variation = simd.variation
         self.mask: k.Expression = TRUE
+        self.reused = _reused_loads(simd.kernel)
 
     def c_type(self, subject: k.Expression | k.Variable) -> str:
         return (VECTOR_TYPES if subject in self.variation.vectors else C_TYPES)[subject.dtype]
@@ -46,20 +49,30 @@ class SimdPrinter(Printer):
                 yield f"{c_type}{variable.name} = {self._vector(value)};"
             case k.Store(address, [value]):
                 yield self._store(address, value)
+            case k.Invoke() if statement.variables[0] in self.variation.vectors:
+                yield "for (int one = 0; one < LANES; ++one) {"
+                yield from indented(self._invocation_in_lane(statement))
+                yield "}"
             case k.Report(site):
-                yield f"fus::report(status, {site}, block.first_of({self._vector(self.mask)}));"
+                yield f"block.report(status, {site}, {self._vector(self.mask)});"
             case k.Transfer(tile=tile, argument=argument):
-                yield f"block.stage<{tile.rows * tile.columns}>({argument}, {self._place(tile)});"
-            case StartPrefetching(argument, size):
-                yield f"auto ahead_{argument} = block.ahead<{size}>({argument});"
+                yield f"flow_{argument}.stage(block, {self._place(tile)});"
+            case k.MoveWindow(k.Transfer(tile=tile, argument=argument), size, start, scalars):
+                window = f"{argument}, {self.text(start)}, {self.text(scalars)}"
+                yield f"block.move_window<{size}>({window}, {self._place(tile)});"
             case k.Prefetch(argument, scalars):
-                yield f"ahead_{argument}.prefetch<{scalars}>();"
+                yield f"flow_{argument}.advance<{scalars}>();"
             case k.Point(memory, k.Tile() as tile):
                 yield f"auto* const {memory.name} = {self._place(tile)};"
             case k.Point(memory, (argument, stride)):
                 yield f"auto* const {memory.name} = {argument} + block.first * {stride};"
             case _:
                 yield from super().statement(statement)
+
+    def _invocation_in_lane(self, invoke: k.Invoke) -> Iterator[str]:
+        if self.mask is not TRUE:
+            yield f"if (!{self._in_lane(self.mask, 'one')}) continue;"
+        yield from self.invocation(invoke, lambda scalar: self._in_lane(scalar, "one"), "[one]")
 
     def _place(self, tile: k.Tile) -> str:
         return f"block.tile<{C_TYPES[tile.dtype]}, {tile.offset_bytes}>()"
@@ -71,6 +84,8 @@ class SimdPrinter(Printer):
                     return self._vector_operation(expression)
                 case k.Load() if expression in self.variation.vectors:
                     loaded = self._load(expression)
+                    if expression in self.reused:
+                        loaded = f"simd::held({loaded})"
                     is_bool = expression.dtype is DType.BOOL
                     return f"simd::truth({loaded})" if is_bool else loaded, ATOM
                 case k.Shuffle(value=value, lane=lane) if self.variation.varies(lane):
@@ -148,6 +163,13 @@ class SimdPrinter(Printer):
         """The arguments that name an entry for each lane."""
         index, mask = self._vector(address.index), self._vector(self.mask)
         return f"{self.memory_name(address.memory)} + {address.offset}, {index}, {mask}"
+
+
+def _reused_loads(kernel: k.Kernel) -> set[k.Load]:
+    """Those in loops that several operations use, such as the factors of a register tile."""
+    loops = (s for s in every_statement(kernel.body) if isinstance(s, k.For))
+    uses = Counter(operand for loop in loops for s in loop.body for operand in reads(s))
+    return {e for e, count in uses.items() if isinstance(e, k.Load) and e.width == 1 and count > 1}
 
 
 def _listed(numbers: Array) -> str:

@@ -9,9 +9,9 @@ from fus_compiler.kernel_ir.builder import ZERO, Builder
 from fus_compiler.kernel_ir.dead_code import drop_dead_code, needed_by
 from fus_compiler.kernel_ir.walk import every_statement, map_blocks
 from fus_compiler.lower.body import BodyLowering
-from fus_compiler.lower.kernel import kernel_tile
+from fus_compiler.lower.kernel import kernel_parameters, kernel_tile, kernel_transfers
 from fus_compiler.lower.lanes import Point
-from fus_compiler.lower.values import Fetch, Values, stem
+from fus_compiler.lower.values import Fetch, Values
 from fus_compiler.mapping.layout import used_mask
 from fus_compiler.mapping.routes import Nest, Route
 from fus_compiler.mapping.steps import Access, Compute
@@ -30,6 +30,8 @@ class SimdKernel:
     kernel: k.Kernel
     """Its body is what a thread does for each block: a vector of elements, or one element."""
     variation: Variation
+    flows: dict[str, int]
+    """The parameters that blocks move through, with the scalars in an element of each."""
     word_bytes: int
     vector_bytes: int | None
     """The size of vector that it is written for, unless it suits any."""
@@ -39,37 +41,31 @@ def lower_simd_kernel(
     name: str, arrangement: Arrangement, dag: Dag, fault_sites: list[Position]
 ) -> SimdKernel:
     b, storage, lanes = Builder(), arrangement.storage, arrangement.placement.lanes
-    parameters = {
-        value.id: k.Parameter(b.identifiers.fresh("g_", stem(value)[0]), value.dtype, written)
-        for written, crossing in (
-            (False, arrangement.body.imports),
-            (True, arrangement.body.exports),
-        )
-        for value in crossing
-    }
+    parameters = kernel_parameters(b, arrangement.body)
     tiles = {
         name: kernel_tile(b, name, arrangement.allocation) for name in storage.within("shared")
     }
     values = _VectorValues(b, arrangement)
-    transfers = [
-        k.Transfer("out" if parameter.written else "in", tiles[value_id], parameter.name, width=1)
-        for value_id, parameter in parameters.items()
-        if value_id in tiles
-    ]
+    transfers = kernel_transfers(parameters, tiles, arrangement.allocation)
+    whole = [transfers[value_id] for value_id in transfers if value_id not in storage.streams]
     with b.block() as block:
         for value_id, memory in values.memories.items():
             stride = storage.tiles[value_id].element_stride
             b.add(k.Point(memory, tiles.get(value_id) or (parameters[value_id].name, stride)))
-        block += [transfer for transfer in transfers if transfer.direction == "in"]
-        _VectorBody(values, dag.lines, fault_sites).steps(arrangement.body.steps)
-        block += [transfer for transfer in transfers if transfer.direction == "out"]
+        block += [transfer for transfer in whole if transfer.direction == "in"]
+        _VectorBody(values, dag.lines, fault_sites, transfers).steps(arrangement.body.steps)
+        block += [transfer for transfer in whole if transfer.direction == "out"]
 
     statements = drop_dead_code(_in_lockstep(tuple(block)))
     widened = {values.memories[value_id] for value_id in tiles} if lanes == 1 else set()
     variation = find_variation(statements, widened, lanes)
     statements = drop_dead_code(with_masks(statements, variation, b))
-    crossing = (*arrangement.body.imports, *arrangement.body.exports)
-    sizes = {parameters[value.id].name: value.size for value in crossing if not value.uniform}
+    crossing = [
+        v
+        for v in (*arrangement.body.imports, *arrangement.body.exports)
+        if v.id not in storage.streams
+    ]
+    flows = {parameters[v.id].name: v.size for v in crossing if v.id in tiles or not v.uniform}
     needed = needed_by(statements)
     kernel = k.Kernel(
         name=name,
@@ -82,15 +78,19 @@ def lower_simd_kernel(
         can_fail=any(isinstance(s, k.Report) for s in every_statement(statements)),
         tiles=tuple(tiles.values()),
         tables=tuple(table for table in values.lanes.tables.values() if table.memory in needed),
-        body=with_prefetches(statements, sizes, arrangement.most_elements),
+        body=with_prefetches(statements, flows, arrangement.most_elements),
         names=b.names,
     )
-    return SimdKernel(kernel, variation, arrangement.word_bytes, arrangement.vector_bytes)
+    return SimdKernel(kernel, variation, flows, arrangement.word_bytes, arrangement.vector_bytes)
 
 
 def _in_lockstep(statements: k.Statements) -> k.Statements:
     """The lanes of a vector need no barriers."""
-    return tuple(map_blocks(s, _in_lockstep) for s in statements if not isinstance(s, k.Touch))
+    return tuple(
+        map_blocks(s, _in_lockstep)
+        for s in statements
+        if not isinstance(s, k.Touch | k.Barrier | k.WaitForCopies)
+    )
 
 
 class _VectorValues(Values):

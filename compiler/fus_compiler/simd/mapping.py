@@ -13,12 +13,14 @@ from math import prod
 
 from fus_compiler.legality import Path, check_kernel, enforce, fault
 from fus_compiler.mapping.cost import traffic_bytes
+from fus_compiler.mapping.device import round_up
 from fus_compiler.mapping.layout import WHOLE, Layout, Spread, replicated
 from fus_compiler.mapping.memory import Allocation, Block, Space, Storage, allocate
 from fus_compiler.mapping.placement import Placement, place
 from fus_compiler.mapping.steps import Body, Compute
+from fus_compiler.mapping.streams import Stream, find_streams, window_rows
 from fus_compiler.mapping.tiles import Tile
-from fus_compiler.mapping.weights import step_weights
+from fus_compiler.mapping.weights import constant_mask, step_weights
 from fus_compiler.simd.packing import lane_axis, packed
 from fus_compiler.simd.tiling import register_tiled
 from fus_ir.diagnostics import Diagnostic
@@ -33,10 +35,11 @@ _MOST_UNROLLED_PRODUCTS = 256
 _MOST_UNROLLED_VECTORS = 32
 _MOST_SPILLED_VECTORS = 2048
 """Bounds the stack: values beyond this go to the scratch, which is on the heap."""
-_MOST_BATCH_SCRATCH_BYTES = 48 << 10
-"""A first-level cache."""
-_MOST_RAGGED_SCRATCH_BYTES = 1 << 20
-"""A second-level cache."""
+_MOST_WHOLE_SERIES_BYTES = 8 << 10
+"""A longer one passes through a window, which is prefetched less evenly."""
+_MOST_BATCH_BYTES = {0.99: 48 << 10, 0.5: 160 << 10, 0.0: 64 << 20}
+"""By the share of the lanes that one element would keep busy, the scratch up to which the batch
+is still better: a first-level cache, part of a second-level one, and what a thread can spare."""
 _BYTES_PER_NANOSECOND = 20
 _TERMS_PER_NANOSECOND = 20
 
@@ -110,8 +113,8 @@ def simd_mapping(body: Body, stated: KernelPlan, path: Path = ()) -> SimdMapping
         return SimdMapping(body, stated.simd)
     across = SimdMapping(body, "batch")
     (arrangement,) = across.arrangements
-    fills = _fills_vectors(body, lanes=arrangement.most_elements)
-    most_bytes = _MOST_BATCH_SCRATCH_BYTES if fills else _MOST_RAGGED_SCRATCH_BYTES
+    busy = _share_of_busy_lanes(body, lanes=arrangement.most_elements)
+    most_bytes = min(size for share, size in _MOST_BATCH_BYTES.items() if busy >= share)
     return across if arrangement.scratch_bytes <= most_bytes else SimdMapping(body, "element")
 
 
@@ -138,19 +141,17 @@ def _word_bytes(body: Body) -> int:
     return 8 if shares[8] > shares[4] else 4
 
 
-def _fills_vectors(body: Body, lanes: int) -> bool:
-    """Whether nearly all the work is on whole vectors, if lanes share the last axes.
+def _share_of_busy_lanes(body: Body, lanes: int) -> float:
+    """If they share the last axes. What a constant mask hides folds away only with one lane."""
 
-    A constant mask is the mark of a factorisation, most of which folds away only with one lane.
-    """
-    work = _work(body)
-    whole = sum(
-        terms
-        for step, terms in work.items()
-        if (axis := lane_axis(step.shape)) is not None and step.shape[axis] % lanes == 0
-        if all(arg.data is None or not any(arg.strides) for arg in step.args)
-    )
-    return whole >= 0.98 * sum(work.values())
+    def share(step: Compute) -> float:
+        shape = step.shape + (step.inner_shape if step.reduces else ())
+        axis = lane_axis(step.shape)
+        extent = max(shape, default=1) if axis is None else shape[axis]
+        return extent / round_up(extent, lanes) / (2 if constant_mask(step) else 1)
+
+    work = {step: terms for step, terms in _work(body).items() if terms}
+    return sum(work.values()) / max(sum(terms / share(step) for step, terms in work.items()), 1)
 
 
 def _across_batch(body: Body) -> Arrangement:
@@ -158,9 +159,11 @@ def _across_batch(body: Body) -> Arrangement:
     long = [
         s for s in body.computes if s.kind == "contract" and _terms(s) > _MOST_UNROLLED_PRODUCTS
     ]
+    series = find_streams(body).items()
+    streams = {name: s for name, s in series if body.values[name].bytes > _MOST_WHOLE_SERIES_BYTES}
     placement = _placed(body, 1, layouts, long, min(ACCUMULATORS.values()))
     uniforms = frozenset(value.id for value in body.imports if value.uniform)
-    return Arrangement(_allocated(placement, direct=uniforms), _word_bytes(body), None)
+    return Arrangement(_allocated(placement, uniforms, streams), _word_bytes(body), None)
 
 
 def _within_element(body: Body, vector_bytes: int) -> Arrangement:
@@ -169,7 +172,7 @@ def _within_element(body: Body, vector_bytes: int) -> Arrangement:
     layouts = {name: _along_last_axis(value.shape, lanes) for name, value in body.values.items()}
     long = [step for step in body.computes if _terms(step) > _MOST_UNROLLED_VECTORS * lanes]
     placement = _placed(body, lanes, layouts, long, ACCUMULATORS[vector_bytes])
-    allocation = _allocated(placement, direct=body.imported | body.exported)
+    allocation = _allocated(placement, body.imported | body.exported, streams={})
     return Arrangement(allocation, word_bytes, vector_bytes)
 
 
@@ -192,10 +195,17 @@ def _placed(
     return replace(placement, nests={**placement.nests, **tiled})
 
 
-def _allocated(placement: Placement, direct: frozenset[str]) -> Allocation:
+def _allocated(
+    placement: Placement, direct: frozenset[str], streams: dict[str, Stream]
+) -> Allocation:
     """A thread's scratch stands for a block's shared memory. `direct` values stay in place."""
     body = placement.body
     stored = [body.values[name] for name in placement.stored]
     spaces: dict[str, Space] = {v.id: "direct" if v.id in direct else "shared" for v in stored}
     tiles = {v.id: Tile.dense(v.shape, v.dtype.bytes, body.is_per_block(v)) for v in stored}
-    return allocate(Storage(placement, spaces, tiles), Block(placement.lanes, elements=1), {})
+    for name in streams:
+        window = (window_rows(name, streams, body, lanes=1), *tiles[name].shape[1:])
+        tiles[name] = Tile.dense(window, tiles[name].scalar_bytes)
+    return allocate(
+        Storage(placement, spaces, tiles, streams), Block(placement.lanes, elements=1), {}
+    )

@@ -11,7 +11,7 @@ import numpy as np
 
 from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.kernel_ir.builder import TRUE
-from fus_compiler.kernel_ir.walk import blocks, every_statement, operands
+from fus_compiler.kernel_ir.walk import blocks, operands, reads
 from fus_compiler.library.primitives import Array, evaluate
 
 
@@ -63,6 +63,8 @@ class Variation:
                 case k.Assign(variable, value):
                     if depth > self._depths.setdefault(variable, depth) or self.varies(value):
                         self.vectors.add(variable)
+                case k.Invoke() if depth or any(map(self.varies, reads(statement))):
+                    self.vectors.update(statement.variables)
                 case k.If(condition):
                     inner += self.varies(condition)
                 case k.For():
@@ -113,13 +115,13 @@ class Variation:
 def find_variation(
     statements: k.Statements, memories: Collection[k.Memory], lanes: int
 ) -> Variation:
-    """A variable can come to vary after it is first read, so this repeats until nothing changes."""
+    """A loop's later statements can make its earlier ones vary, so this repeats until settled."""
     numbers = np.arange(lanes, dtype=np.int32)
-    variables = {s.variable for s in every_statement(statements) if isinstance(s, k.Assign)}
-    varying: set[k.Expression | k.Variable] = set()
+    vectors: set[k.Expression | k.Variable] = set()
     while True:
         by_lane: dict[k.Expression, Array] = {k.LANE: numbers, k.ACTIVE: np.array(True)}
-        variation = Variation(memories, set(varying), by_lane, {k.LANE: numbers})
+        variation = Variation(memories, set(vectors), by_lane, {k.LANE: numbers})
         variation.visit(statements, depth=0)
-        if varying == (varying := variation.vectors & variables):
+        if variation.vectors == vectors:
             return variation
+        vectors = variation.vectors

@@ -20,6 +20,8 @@ namespace {
 constexpr double LEAST_NANOSECONDS_PER_THREAD = 100'000;
 // Short, so that threads finish together; long, so that they seldom restart their prefetching.
 constexpr double STRETCH_NANOSECONDS = 50'000;
+// A usual last-level cache.
+constexpr double CACHE_BYTES = 32 << 20;
 constexpr int MOST_THREADS = 1024, MOST_LANES = MOST_VECTOR_BYTES / 4;
 
 inline int core_count() {
@@ -61,7 +63,8 @@ struct Kernel {
     const char* name;
     int elements_per_block;  // at most
     size_t scratch_bytes;
-    double nanoseconds;  // roughly, for an element on one core
+    double traffic_bytes;  // for an element
+    double nanoseconds;    // roughly, for an element on one core
 
     // Calls `run` on stretches that cover the batch. A thread that finds no memory stands aside.
     template <class Run> int cover(long long n, const Run& run) const {
@@ -75,7 +78,8 @@ struct Kernel {
             if (scratch.take(scratch_bytes) != 0) return;
             for (long long first;
                  (first = __atomic_fetch_add(&next, length, __ATOMIC_RELAXED)) < n;) {
-                run(Stretch{first, minimum(first + length, n), (unsigned char*)scratch.pointer});
+                run(Stretch{first, minimum(first + length, n), (unsigned char*)scratch.pointer,
+                            n * traffic_bytes > CACHE_BYTES});
             }
         });
         return next < n ? OUT_OF_MEMORY : 0;

@@ -10,12 +10,15 @@
 
 // ---- glibc's vector functions, by their names in the x86-64 vector ABI
 
-#define FUS_UNARY_FUNCTIONS(X)                                                              \
-    X(cbrt, cbrt)                                                                           \
-    X(exp, exp)                                                                             \
-    X(expm1, expm1) X(exp2, exp2) X(log, log) X(log1p, log1p) X(log2, log2) X(log10, log10) \
-        X(erf, erf) X(sin, sin) X(cos, cos) X(tan, tan) X(arcsin, asin) X(arccos, acos)     \
-            X(arctan, atan) X(sinh, sinh) X(cosh, cosh) X(tanh, tanh)
+#define FUS_UNARY_FUNCTIONS(X)                                                                    \
+    X(cbrt, cbrt)                                                                                 \
+    X(exp, exp)                                                                                   \
+    X(expm1, expm1)                                                                               \
+    X(exp2, exp2)                                                                                 \
+    X(log, log)                                                                                   \
+    X(log1p, log1p)                                                                               \
+    X(log2, log2) X(log10, log10) X(erf, erf) X(sin, sin) X(cos, cos) X(tan, tan) X(arcsin, asin) \
+        X(arccos, acos) X(arctan, atan) X(sinh, sinh) X(cosh, cosh) X(tanh, tanh)
 #define FUS_BINARY_FUNCTIONS(X) X(arctan2, atan2) X(hypot, hypot) X(power, pow)
 
 #ifdef FUS_HAS_LIBMVEC
@@ -105,12 +108,25 @@ template <class To, class From> FUS_SIMD To cast(From x) {
     }
 }
 
-template <class V> FUS_SIMD V remainder(V a, V b) {
-    return by_lane<fus::remainder<Scalar<V>>>(a, b);
+// No instruction divides integers, but a double divides those of 32 bits exactly enough.
+template <class V> FUS_SIMD V floor_divide(V a, V b) {
+    if constexpr (std::is_same_v<Scalar<V>, int>) {
+        const auto trivial = equal(b, V{}) | equal(b, splat<V>(-1));
+        const V divisor = where(trivial, splat<V>(1), b);
+        const V quotient =
+            convert<V>(convert<Like<double, V>>(a) / convert<Like<double, V>>(divisor));
+        const V left_over = a - quotient * divisor;
+        const auto rounded_up = truth(left_over) & less(left_over ^ divisor, V{});
+        return where(trivial, multiply(a, b), add(quotient, convert<V>(rounded_up)));
+    } else {
+        return by_lane<fus::floor_divide<Scalar<V>>>(a, b);
+    }
 }
 
-template <class V> FUS_SIMD V floor_divide(V a, V b) {
-    return by_lane<fus::floor_divide<Scalar<V>>>(a, b);
+template <class V> FUS_SIMD V remainder(V a, V b) {
+    if constexpr (std::is_same_v<Scalar<V>, int>)
+        return where(truth(b), subtract(a, multiply(floor_divide(a, b), b)), b);
+    else return by_lane<fus::remainder<Scalar<V>>>(a, b);
 }
 
 // ---- Integers
@@ -183,8 +199,8 @@ template <class V> FUS_SIMD Like<int, V> exponent(V x) {
     return convert<Like<int, V>>(where(isfinite(x) & truth(x), e, Bits<V>{}));
 }
 
-// Three factors reach any result. Those that shrink come last and stop short of the subnormals,
-// so that only one of them rounds.
+// Three factors reach any result. The first two stop short of the subnormals, so that only the
+// last one rounds.
 template <class V> FUS_SIMD V ldexp(V x, Like<int, V> exponents) {
     using B = Bits<V>;
     const auto within = [](B e, int low, int high) {

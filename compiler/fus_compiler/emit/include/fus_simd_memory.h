@@ -1,12 +1,8 @@
-// How vectors reach memory: loads, gathers, transposition, and a thread's block of elements.
-//
-// The caller's arrays hold one element after another. Across the batch, a block first transposes
-// its elements into a tile, which holds a vector for each scalar; results leave the same way.
+// How vectors reach memory: dense runs, an index for each lane, and transposition.
 #ifndef FUS_SIMD_MEMORY_H
 #define FUS_SIMD_MEMORY_H
 
 #include "fus_simd_math.h"
-#include "fus_stretch.h"
 
 namespace fus {
 
@@ -14,9 +10,6 @@ inline bool truth(const bool& flag) { return reinterpret_cast<const unsigned cha
 
 namespace simd {
 namespace {
-
-constexpr int LINE_BYTES = 64;
-constexpr int PREFETCH_DISTANCE_BYTES = 1024;
 
 // ---- Neighbouring scalars, at any alignment
 
@@ -41,6 +34,14 @@ template <int Count, class T, class V> FUS_SIMD void store(T* to, V x) {
         store<Count>(to, half<0>(x));
         store<Count - lanes / 2>(to + lanes / 2, half<1>(x));
     }
+}
+
+// Keeps what was loaded in a register. GCC would load it again for each multiply-add that uses it.
+template <class V> FUS_SIMD V held(V x) {
+#if defined(__x86_64__)
+    if constexpr (sizeof(V) == FUS_VECTOR_BYTES) asm("" : "+v"(x));
+#endif
+    return x;
 }
 
 // ---- An index for each lane
@@ -71,7 +72,7 @@ FUS_SIMD void scatter(Entry* memory, Indices indices, MaskFor<Indices> mask, V x
 // ---- Transposition
 //
 // Interleaving the two halves of a sequence of n scalars moves each from place i to 2 i modulo
-// n - 1. Doing so log2(Lanes) times turns Lanes rows of any length into columns.
+// n - 1. Doing so k times transposes 2^k rows of any length; undoing it, 2^k columns.
 
 template <class V, int Count> struct Vectors {
     V at[Count];
@@ -90,20 +91,40 @@ template <int A, int Count, class V, int... Lane> FUS_SIMD V unzip(const V* in, 
                                    (2 * Lane + (A + 2 * Lane / sizeof...(Lane)) / Count)...);
 }
 
-template <int Rows, class V, int Count, int... I>
-FUS_SIMD Vectors<V, Count> to_columns(const Vectors<V, Count>& in, Sequence<I...> each) {
-    if constexpr (Rows == 1 || Count == 1) return in;
+template <int Times, class V, int Count, int... I>
+FUS_SIMD Vectors<V, Count> zipped(const Vectors<V, Count>& in, Sequence<I...> each) {
+    if constexpr (Times == 0) return in;
     else
-        return to_columns<Rows / 2>(
+        return zipped<Times - 1>(
             Vectors<V, Count>{{zip<I, I + Count>(in.at, Range<lanes_of<V>>{})...}}, each);
 }
 
-template <int Rows, class V, int Count, int... I>
-FUS_SIMD Vectors<V, Count> to_rows(const Vectors<V, Count>& in, Sequence<I...> each) {
-    if constexpr (Rows == 1 || Count == 1) return in;
+template <int Times, class V, int Count, int... I>
+FUS_SIMD Vectors<V, Count> unzipped(const Vectors<V, Count>& in, Sequence<I...> each) {
+    if constexpr (Times == 0) return in;
     else
-        return to_rows<Rows / 2>(
+        return unzipped<Times - 1>(
             Vectors<V, Count>{{unzip<2 * I, Count>(in.at, Range<lanes_of<V>>{})...}}, each);
+}
+
+// Vector I of the transpose of three vectors, in two shuffles.
+template <int Rows, int I, class V, int... Lane> FUS_SIMD V picked(const V* in, Sequence<Lane...>) {
+    constexpr int lanes = sizeof...(Lane), columns = 3 * lanes / Rows;
+    constexpr int from[] = {((I * lanes + Lane) % Rows * columns + (I * lanes + Lane) / Rows)...};
+    const V some = __builtin_shufflevector(in[0], in[1], (from[Lane] % (2 * lanes))...);
+    return __builtin_shufflevector(some, in[2],
+                                   (from[Lane] < 2 * lanes ? Lane : from[Lane] - lanes)...);
+}
+
+// The vectors hold a dense matrix with this many rows. One of its sides is a vector's length.
+template <int Rows, class V, int Count, int... I>
+FUS_SIMD Vectors<V, Count> transposed(const Vectors<V, Count>& in, Sequence<I...> each) {
+    constexpr int columns = Count * lanes_of<V> / Rows, never = 1 << 16;
+    constexpr int zips = Rows & (Rows - 1) ? never : __builtin_ctz(Rows);
+    constexpr int unzips = columns & (columns - 1) ? never : __builtin_ctz(columns);
+    if constexpr (Count == 3) return {{picked<Rows, I>(in.at, Range<lanes_of<V>>{})...}};
+    else if constexpr (zips <= unzips) return zipped<zips>(in, each);
+    else return unzipped<unzips>(in, each);
 }
 
 template <int Width, int First, int Count, class T>
@@ -122,7 +143,7 @@ FUS_SIMD auto load_runs(const T* from, Sequence<I...> each) {
     static constexpr int starts[] = {Start...};
     const Vectors<Vector<T, lanes>, Width> rows{
         {joined_runs<Width, I * runs, runs>(from, starts)...}};
-    return to_columns<lanes>(rows, each);
+    return transposed<lanes>(rows, each);
 }
 
 // Each lane reads Width neighbours from its own start.
@@ -134,13 +155,14 @@ template <int Width, int... Start, class T> FUS_SIMD auto load_runs(const T* fro
 template <int Step, class V, class T, int... I>
 FUS_SIMD void transpose_in(const T* rows, long long pitch, V* columns, Sequence<I...> each) {
     const Vectors<V, sizeof...(I)> in{{load<lanes_of<V>>(rows + I * pitch)...}};
-    const auto out = to_columns<lanes_of<V>>(in, each);
+    const auto out = transposed<lanes_of<V>>(in, each);
     ((columns[I * Step] = out.at[I]), ...);
 }
 
 template <int Step, class V, class T, int... I>
 FUS_SIMD void transpose_out(T* rows, long long pitch, const V* columns, Sequence<I...> each) {
-    const auto out = to_rows<lanes_of<V>>(Vectors<V, sizeof...(I)>{{columns[I * Step]...}}, each);
+    const auto out =
+        transposed<sizeof...(I)>(Vectors<V, sizeof...(I)>{{columns[I * Step]...}}, each);
     (store<lanes_of<V>>(rows + I * pitch, out.at[I]), ...);
 }
 
@@ -151,33 +173,39 @@ FUS_SIMD void transpose(T* rows, long long pitch, V* tile) {
     else transpose_out<Step>(rows, pitch, tile, Range<Count>{});
 }
 
-// Long elements go in squares, of which the last may overlap the one before.
+// Long rows go in squares, of which the last may overlap the one before.
 template <int Step, class T, class V>
-FUS_SIMD_CALL void transpose_squares(T* rows, int size, V* tile) {
+FUS_SIMD_CALL void transpose_squares(T* rows, long long pitch, int size, V* tile) {
     constexpr int lanes = lanes_of<V>;
-    for (int next = 0; next < size; next += lanes) {
-        const int column = fus::minimum(next, size - lanes);
-        transpose<Step, lanes>(rows + column, size, tile + column * Step);
+    if constexpr (is_wide<V>) {
+        transpose_squares<2>(rows, pitch, size, (Half<V>*)tile);
+        transpose_squares<2>(rows + lanes / 2 * pitch, pitch, size, (Half<V>*)tile + 1);
+    } else {
+        for (int next = 0; next < size; next += lanes) {
+            const int column = fus::minimum(next, size - lanes);
+            transpose<Step, lanes>(rows + column, pitch, tile + column * Step);
+        }
     }
 }
 
 template <int Size, int Step = 1, class T, class V>
 FUS_SIMD void transpose_elements(T* rows, V* tile) {
-    if constexpr (is_wide<V>) {
+    if constexpr (Size >= lanes_of<V>) {
+        transpose_squares<Step>(rows, Size, Size, tile);
+    } else if constexpr (is_wide<V>) {
         transpose_elements<Size, 2>(rows, (Half<V>*)tile);
         transpose_elements<Size, 2>(rows + lanes_of<V> / 2 * Size, (Half<V>*)tile + 1);
-    } else if constexpr (Size < lanes_of<V>) {
-        transpose<Step, Size>(rows, lanes_of<V>, tile);
     } else {
-        transpose_squares<Step>(rows, Size, tile);
+        transpose<Step, Size>(rows, lanes_of<V>, tile);
     }
 }
 
-// Lanes past the batch's end repeat its last element, so they compute nothing new and need no mask.
+// For any count of rows. Lanes past it repeat the last, so they compute nothing new and need no
+// mask.
 template <class T, class V>
-FUS_SIMD_CALL void transpose_last_elements(T* rows, int count, int size, V* tile) {
+FUS_SIMD_CALL void transpose_scalars(T* rows, long long pitch, int count, int size, V* tile) {
     for (int lane = 0; lane < lanes_of<V>; ++lane) {
-        T* const row = rows + fus::minimum(lane, count - 1) * (long long)size;
+        T* const row = rows + fus::minimum(lane, count - 1) * pitch;
         for (int column = 0; column < size; ++column) {
             if constexpr (std::is_const_v<T>)
                 scalar_at(tile, column, lane) = scalar_at(row, column, 0);
@@ -186,64 +214,8 @@ FUS_SIMD_CALL void transpose_last_elements(T* rows, int count, int size, V* tile
     }
 }
 
-// ---- Blocks
-
-// Walks through an array some way before the block that needs it. A prefetch never faults.
-template <class T, int Elements> struct Ahead {
-    unsigned long long address;
-
-    template <int Scalars> FUS_SIMD void prefetch() {
-        constexpr long long bytes = Scalars * (long long)sizeof(T) * Elements;
-#pragma GCC unroll 8
-        for (long long done = 0; done < bytes; done += LINE_BYTES) {
-            __builtin_prefetch((const void*)(address + done), !std::is_const_v<T>);
-        }
-        address += bytes;
-    }
-};
-
-// The elements that a thread works on at a time: one for each lane, or just one.
-template <int Elements> struct Block {
-    const Stretch& stretch;
-    const long long first;
-
-    template <class T, long long OffsetBytes> FUS_SIMD auto* tile() const {
-        using Entry = Either<Elements == 1, T, Vector<T, Elements>>;
-        return reinterpret_cast<Entry*>(stretch.scratch + OffsetBytes * Elements);
-    }
-
-    template <int Size, class T, class V> FUS_SIMD void stage(T* array, V* tile) const {
-        const long long left = stretch.end - first;
-        if (left >= Elements) transpose_elements<Size>(array + first * Size, tile);
-        else transpose_last_elements(array + first * Size, left, Size, tile);
-    }
-
-    template <int Size, class T> FUS_SIMD Ahead<T, Elements> ahead(T* array) const {
-        const long long bytes =
-            fus::maximum<long long>(Size * sizeof(T) * Elements, PREFETCH_DISTANCE_BYTES);
-        return {(unsigned long long)(array + first * Size) + bytes};
-    }
-
-    // The first element for which a mask holds; one that does must exist.
-    template <class M> long long first_of(M mask) const {
-        int lane = 0;
-        while (Elements > 1 && !mask[lane]) ++lane;
-        return first + lane;
-    }
-};
-
 }  // namespace
 }  // namespace simd
 }  // namespace fus
-
-// What a kernel's body refers to. An index that lanes step through is held as lane 0's.
-#define FUS_NAME_VECTORS(Lanes)                                         \
-    using Mask [[maybe_unused]] = fus::simd::Mask<Lanes>;               \
-    using Ints [[maybe_unused]] = fus::simd::Vector<int, Lanes>;        \
-    using Longs [[maybe_unused]] = fus::simd::Vector<long long, Lanes>; \
-    using Floats [[maybe_unused]] = fus::simd::Vector<float, Lanes>;    \
-    using Doubles [[maybe_unused]] = fus::simd::Vector<double, Lanes>;  \
-    [[maybe_unused]] constexpr bool active = true;                      \
-    [[maybe_unused]] constexpr int lane = 0
 
 #endif

@@ -15,7 +15,7 @@ CXXFLAGS ?= -O1
 CPUFLAGS ?= -march=native
 
 KERNELS = ./project.cu
-SUPPORT_HEADERS = fus_check.h fus_cpu_host.h fus_cuda_host.h fus_device.cuh fus_emu.h fus_hardware.cuh fus_host.h fus_machine.h fus_math.h fus_numbers.h fus_simd.h fus_simd_math.h fus_simd_memory.h fus_stretch.h fus_types.h
+SUPPORT_HEADERS = fus_check.h fus_cpu_host.h fus_cuda_host.h fus_device.cuh fus_emu.h fus_hardware.cuh fus_host.h fus_machine.h fus_math.h fus_numbers.h fus_simd.h fus_simd_block.h fus_simd_math.h fus_simd_memory.h fus_stretch.h fus_types.h
 HEADERS = ./project.h $(SUPPORT_HEADERS)
 
 COMPILE = $(CXX) -std=c++17 -fPIC -fno-strict-aliasing $(SANITIZERS) $(CXXFLAGS) -c

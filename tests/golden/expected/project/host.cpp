@@ -9,13 +9,13 @@ namespace {
 
 using namespace fus::host;
 
-constexpr long long MOST_ELEMENTS = 1099511627264;
+constexpr long long MOST_ELEMENTS = 2199023254528;
 constexpr bool CAN_FAIL = false;
 constexpr int KERNEL_COUNT = 1, PART_COUNT = 0, SITE_COUNT = 0;
 
 // Name, function, threads, elements per block, shared bytes, most blocks.
 Kernel KERNELS[KERNEL_COUNT] = {
-    {"fus_project_kernel_0", (const void*)fus_project_kernel_0, 64, 512, 12320, 2147483647},
+    {"fus_project_kernel_0", (const void*)fus_project_kernel_0, 128, 1024, 24608, 2147483647},
 };
 
 // Where an index can be out of range.

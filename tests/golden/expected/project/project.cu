@@ -9,11 +9,11 @@ extern "C" __global__ void __maxnreg__(56) fus_project_kernel_0(
     float* g_uv,
     float* g_depth,
     long long n) {
-    using Block = fus::Block<64, 512, 1>;  // threads, elements, lanes per element
-    using t_W [[maybe_unused]] = fus::Tile<float, 2, 3, 3, 0, 12288>;  // rows, columns, row pitch, element stride, offset
+    using Block = fus::Block<128, 1024, 1>;  // threads, elements, lanes per element
+    using t_W [[maybe_unused]] = fus::Tile<float, 2, 3, 3, 0, 24576>;  // rows, columns, row pitch, element stride, offset
     using t_p [[maybe_unused]] = fus::Tile<float, 1, 3, 3, 3, 0>;
-    using t_uv [[maybe_unused]] = fus::Tile<float, 1, 2, 2, 2, 6144>;
-    using t_depth [[maybe_unused]] = fus::Tile<float, 1, 1, 1, 1, 10240>;
+    using t_uv [[maybe_unused]] = fus::Tile<float, 1, 2, 2, 2, 12288>;
+    using t_depth [[maybe_unused]] = fus::Tile<float, 1, 1, 1, 1, 20480>;
 
     const Block block(blockIdx.x, n);
     block.stage_in<t_W, 2>(g_W);
@@ -23,7 +23,7 @@ extern "C" __global__ void __maxnreg__(56) fus_project_kernel_0(
 
     #pragma unroll 4
     for (int turn = 0; turn < 8; ++turn) {
-        const int element = block.element() + turn * 64;
+        const int element = block.element() + turn * 128;
         [[maybe_unused]] const bool active = element < block.count;
         auto* const s_W = t_W::of(fus::shared_memory(), element);
         auto* const s_p = t_p::of(fus::shared_memory(), element);
