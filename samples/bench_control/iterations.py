@@ -17,7 +17,8 @@ Scalars = tuple[Array, ...]
 Progress = tuple[Scalars, Array, Array]
 """The state, the steps taken, and whether the element is still running."""
 
-NEWTON_TOLERANCE_SQUARED, ESCAPE_RADIUS_SQUARED = 1e-8, 4.0
+# Exact in 32 bits, so that Numba compares in 32 bits.
+NEWTON_TOLERANCE_SQUARED, ESCAPE_RADIUS_SQUARED = float(np.float32(1e-8)), 4.0
 
 
 def newton_start(A: Array, b: Array) -> tuple[Scalars, Scalars]:
