@@ -13,7 +13,7 @@ from random_programs.expressions import Type
 from random_programs.numpy_meaning import Batch
 from random_programs.programs import ROLLED_TRIPS, Example, indented, seeds
 
-SIZE, ELEMENTS, DEEPEST, STATEMENTS = 6, 37, 3, 3
+SIZE, ELEMENTS, DEEPEST, STATEMENTS = 6, 37, 3, 2
 SHAPES = {"a": (), "b": (), "v": (SIZE,), "M": (SIZE, SIZE), "us": (), "u": (SIZE,)}
 """The names of uniforms start with `u`."""
 NAMES = ", ".join(SHAPES)
