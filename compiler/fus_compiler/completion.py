@@ -39,6 +39,8 @@ from fus_ir.plan import KernelPlan, Place, ValuePlan
 
 _USUAL_THREADS = (32, 64, 128, 256)
 _USUAL_LAYOUTS = 3
+_MOST_WORDS_ALONE = 160
+"""One lane spills with a larger value, since it also holds on to the inputs that it has read."""
 _MANY_STEPS = 400
 _USUAL_ROUNDS = (1, 2, 4, 8, 16)
 _MOST_BYTES_PER_THREAD = 128
@@ -154,7 +156,9 @@ class _Completion:
         whole = (s.result for s in self.body.computes if s.result.id not in self.body.pieced)
         computed = max((value.size * words(value) for value in whole), default=1)
         largest = max(value.size for value in self.body.values.values())
-        fewest = computed / (MOST_SLOTS if computed <= MOST_SLOTS else MOST_SLOTS // 2)
+        fewest = computed / (
+            _MOST_WORDS_ALONE if computed <= _MOST_WORDS_ALONE else MOST_SLOTS // 2
+        )
         most = min(max(largest // 2, 1), _USUAL_THREADS[-1])
         return [lanes for lanes in possible if min(fewest, most) <= lanes <= most] or possible
 

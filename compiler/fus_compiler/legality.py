@@ -143,7 +143,8 @@ def no_legal_block(path: Path) -> Diagnostic:
     rule = (
         f"lanes * elements_per_block must equal threads_per_block, a multiple of {WARP_LANES} "
         f"up to {MOST_THREADS_PER_BLOCK}; with one lane and no streamed value it may be up to "
-        f"{MOST_ROUNDS} times as much, and an element of more than {WARP_LANES} lanes has a block to itself"
+        f"{MOST_ROUNDS} times as much, and an element of more than {WARP_LANES} lanes has a "
+        "block to itself"
     )
     return fault(path, "no block has the stated lanes, elements and threads", rule)
 

@@ -8,6 +8,7 @@ from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.kernel_ir.barriers import place_barriers
 from fus_compiler.kernel_ir.builder import Builder
 from fus_compiler.kernel_ir.dead_code import drop_dead_code, needed_by
+from fus_compiler.kernel_ir.hoisting import hoist_uniforms
 from fus_compiler.kernel_ir.walk import every_statement
 from fus_compiler.lower.body import BodyLowering
 from fus_compiler.lower.values import Values, stem
@@ -50,7 +51,9 @@ def lower_kernel(name: str, mapping: Mapping, dag: Dag, fault_sites: list[Positi
         *leaving,
         *((everyone,) if mapping.allocation.scratch_bytes else ()),
     )
-    statements = place_barriers(drop_dead_code(statements), partial(_hazard, mapping))
+    uniforms = {values.memories[value.id] for value in body.imports if value.uniform}
+    statements = hoist_uniforms(drop_dead_code(statements), uniforms)
+    statements = place_barriers(statements, partial(_hazard, mapping))
 
     needed = needed_by(statements)
     return k.Kernel(
