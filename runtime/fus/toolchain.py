@@ -147,6 +147,6 @@ def _run_make(goal: str, files: Files, variables: Files, prebuilt: Mapping[str, 
             command, cwd=folder, env=environment, capture_output=True, text=True, errors="replace"
         )
         if done.returncode != 0:
-            hint = "if the compiler itself works, this is a bug in fus; fus-gen writes the code out"
+            hint = "an error outside your own headers is a bug in fus; fus-gen writes the code out"
             raise Error(Diagnostic(f"the build failed:\n{done.stderr.rstrip()}", hint=hint))
         return (out / goal).read_bytes()
