@@ -69,7 +69,7 @@ def _accesses(kernel: k.Kernel) -> Iterator[tuple[int, str]]:
     for number, step in enumerate(_steps(kernel)):
         for statement in every_statement((step,)):
             match statement:
-                case k.Transfer(argument=parameter):
+                case k.Transfer(argument=parameter) | k.MoveWindow(k.Transfer(argument=parameter)):
                     yield number, parameter
                 case k.Let(k.Load(address=address)) | k.Store(address):
                     if address.memory in parameters:

@@ -42,6 +42,23 @@ def test_in_place_on_large_elements(kind):
     kind.assert_equal([given], [A.mT @ A])
 
 
+def test_in_place_of_a_series_that_a_later_loop_streams(kind):
+    source = """
+    input f32[500] z;
+    input f32 x;
+    f32[500] ramp;
+    for t in range(500) { ramp[t] = x + t; }
+    for t in range(500) { x += z[t] * (t % 2); }
+    output ramp, x;
+    """
+    z, x = whole_numbers(37, 500), whole_numbers(37)
+    given = kind.make(z), kind.make(x)
+    results = compiled(source, kind.target)(*given, out=(given[0], None))
+    kind.assert_equal(
+        results, (x[:, None] + np.arange(500, dtype="f4"), x + z[:, 1::2].sum(axis=1))
+    )
+
+
 OVERLAPS = {
     "one element on": lambda whole: (whole[:-1], whole[1:]),
     "one element back": lambda whole: (whole[1:], whole[:-1]),
