@@ -19,7 +19,7 @@ namespace {
 // Starting and joining a thread takes a fraction of this.
 constexpr double LEAST_NANOSECONDS_PER_THREAD = 100'000;
 // Short, so that threads finish together; long, so that they seldom restart their prefetching.
-constexpr double STRETCH_NANOSECONDS = 50'000;
+constexpr double MOST_STRETCH_NANOSECONDS = 400'000, LEAST_STRETCHES_PER_THREAD = 16;
 // A usual last-level cache.
 constexpr double CACHE_BYTES = 32 << 20;
 constexpr int MOST_THREADS = 1024, MOST_LANES = MOST_VECTOR_BYTES / 4;
@@ -70,7 +70,9 @@ struct Kernel {
     template <class Run> int cover(long long n, const Run& run) const {
         const double worthwhile = n * nanoseconds / LEAST_NANOSECONDS_PER_THREAD;
         const int threads = worthwhile < 2 ? 1 : minimum<double>(worthwhile, core_count());
-        const long long blocks = STRETCH_NANOSECONDS / nanoseconds / elements_per_block + 1;
+        const double stretches = threads > 1 ? threads * LEAST_STRETCHES_PER_THREAD : 1;
+        const double elements = minimum(MOST_STRETCH_NANOSECONDS / nanoseconds, n / stretches);
+        const long long blocks = elements / elements_per_block + 1;
         const long long length = blocks * elements_per_block;
         long long next = 0;
         on_threads(threads, [&] {
