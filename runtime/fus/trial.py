@@ -4,7 +4,8 @@ A trial holds one batch for one DAG, on which any number of its plans can be tri
 repeats its distinct elements: the reference judges those, and each repeat must have the same bits.
 """
 
-from collections.abc import Callable, Iterator
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -17,7 +18,7 @@ from fus.buffers import Buffer
 from fus.building import Built
 from fus.devices import ALIGNMENT_BYTES, Device, HostDevice
 from fus.machine import install_hint, require_gpu
-from fus.native import STATUS_BYTES, KernelInfo
+from fus.native import STATUS_BYTES, KernelInfo, Verdict
 from fus.running import draw
 from fus_compiler.emit.checker import default_sizes
 from fus_compiler.library.primitives import Array
@@ -148,6 +149,7 @@ class Trial:
         self._status = Buffer(device, STATUS_BYTES, len(self._ports))
         self._workspace = Buffer(device, 0, len(self._ports) + 1)
         self._workspace_capacity_bytes = 0
+        self._verdicts: dict[tuple[bytes, ...], Sequence[Verdict]] = {}
         for port, buffer, array in zip(self._ports, self._buffers, self._host, strict=True):
             if not port.is_output:
                 buffer.fill_with_repeats(array)
@@ -210,7 +212,11 @@ class Trial:
         got = list(self._host)
         for number in outputs:
             got[number] = self._buffers[number].download(self._ports[number].bytes(self._distinct))
-        verdicts = self._first.reference.compare(self._distinct, got, expected)
+        # Many plans give the same bits, and comparing may run the reference again.
+        bits = tuple(hashlib.sha256(got[number].tobytes()).digest() for number in outputs)
+        if bits not in self._verdicts:
+            self._verdicts[bits] = self._first.reference.compare(self._distinct, got, expected)
+        verdicts = self._verdicts[bits]
 
         errors = {}
         for number, verdict in zip(outputs, verdicts, strict=True):

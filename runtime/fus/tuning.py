@@ -30,6 +30,8 @@ from fus_ir.plan import Plan, Target
 
 USUAL_BUDGET_S = 60.0
 MOST_CANDIDATES = 32
+_MOST_PER_WAVE = 8
+"""A wave is tried only once it is whole, so a larger one could outlast a short budget."""
 _FINALISTS = 4
 _FINAL_ROUNDS = 3
 _LEAST_GAIN = 0.01
@@ -74,10 +76,14 @@ def tune(
     most_candidates: int = MOST_CANDIDATES,
     on_attempt: Callable[[Attempt], None] = lambda attempt: None,
 ) -> Tuning:
-    """Times `n` elements of `arrays`, as `bench` does. No build starts after `budget_s`."""
+    """Times `n` elements of `arrays`, as `bench` does. Nothing starts after `budget_s`."""
     if target == "cuda":
         require_gpu()
     deadline = time.monotonic() + budget_s
+
+    def in_time(_: object) -> bool:
+        return time.monotonic() < deadline
+
     candidates = islice(shortlist(dag, strategy, target, arch), most_candidates)
     untuned = next(candidates)
     # Alone, so that a missing tool or unusable data is an error and not a failed candidate.
@@ -91,8 +97,8 @@ def tune(
     ):
         contest = _Contest(checking, timing)
         on_attempt(contest.enter(untuned, first))
-        in_time = takewhile(lambda _: time.monotonic() < deadline, candidates)
-        for candidate, building in _built_in_waves(first, in_time):
+        waves = _built_in_waves(first, takewhile(in_time, candidates))
+        for candidate, building in takewhile(in_time, waves):
             try:
                 attempt = contest.enter(candidate, building.result())
             except Error as error:
@@ -110,7 +116,7 @@ def _built_in_waves(
     Generating holds the GIL, so threads would only delay each other: it stays in this one, and
     overlaps with the compilers that have started.
     """
-    cores = len(os.sched_getaffinity(0))
+    cores = min(len(os.sched_getaffinity(0)), _MOST_PER_WAVE)
     while True:
         wave = []
         with ThreadPoolExecutor(cores) as compilers:

@@ -142,7 +142,8 @@ def test_make_checks_and_times_on_the_gpu(tmp_path):
 @pytest.mark.gpu
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.fus")), ids=lambda path: path.stem)
-def test_compute_sanitizer_finds_nothing(sample, tmp_path):
+def test_compute_sanitizer_finds_nothing(sample, tmp_path, monkeypatch):
+    monkeypatch.chdir(SAMPLES)  # Where a sample's header lies.
     generate_folder(sample.read_text(), tmp_path, "cuda", name=sample.stem)
     assert make(tmp_path, "OUT=out").returncode == 0
     for tool, options in (("memcheck", []), ("memcheck", ["--misaligned"]), ("racecheck", [])):

@@ -195,7 +195,7 @@ class BodyLowering:
 
     def _gather(self, step: Compute, nest: Nest, point: Point, args: list[Fetch]) -> k.Expression:
         source, chosen = args[0], self._chosen(step, point, args[1:])
-        if nest.routes[0] is not Route.LOCAL:
+        if nest.routes[0] is not Route.LOCAL or not step.has_choices:
             return source(point + chosen)
         (first, _), *others = list(self._possibilities(step, chosen)) or [
             (next(static_points(step.inner_shape)), FALSE)

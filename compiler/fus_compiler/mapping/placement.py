@@ -195,7 +195,7 @@ class Placement:
             name
             for name in self.held_words
             if lives[name].start < peak - 1 and peak <= lives[name].end
-            if name not in self.in_memory and name not in spare
+            if name not in self.in_memory and name not in spare and name not in self.body.steering
         ]
         chosen = []
         for name in sorted(

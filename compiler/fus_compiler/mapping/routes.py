@@ -217,7 +217,7 @@ def _route(
     route = _register_route(arg, layouts[arg.value.id], layout)
     if step.kind == "gather" and arg is step.args[0]:
         known = all(index.data is not None for index in step.args[1:]) and not used_mask(layout)
-        few = known or prod(slots) <= _MOST_SELECTS
+        few = known or not step.has_choices or prod(slots) <= _MOST_SELECTS
         return route if route is Route.LOCAL and few else Route.MEMORY
     if step.kind == "contract" and route is not Route.LOCAL:
         factors = prod(count for count, stride in zip(slots, arg.strides, strict=True) if stride)

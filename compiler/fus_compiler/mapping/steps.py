@@ -91,6 +91,11 @@ class Compute:
         return self.kind in ("contract", "reduce")
 
     @property
+    def has_choices(self) -> bool:
+        """Whether what a gather reads depends on its indices; from a broadcast it may not."""
+        return any(self.args[0].strides[len(self.shape) :])
+
+    @property
     def can_fail(self) -> bool:
         return isinstance(self.call, ir.Indexed) and self.call.checked and len(self.args) > 1
 
@@ -178,6 +183,12 @@ class Body:
     def pieced(self) -> frozenset[str]:
         """The values that lanes cannot each make their own part of."""
         return frozenset(s.result.id for s in self.computes if s.region or s.kind == "extern")
+
+    @cached_property
+    def steering(self) -> frozenset[str]:
+        """The scalars that tell loops to go on. Control flow reads them from registers."""
+        loops = (s for block in blocks(self.steps) for s in block if isinstance(s, Repeat))
+        return frozenset(loop.go_on.value.id for loop in loops)
 
     @property
     def once(self) -> bool:

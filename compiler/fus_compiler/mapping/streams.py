@@ -20,7 +20,7 @@ class Stream(NamedTuple):
 
 def find_streams(body: Body) -> dict[str, Stream]:
     """Elements must stay in step, since they move each window together."""
-    loops = (step for step in body.steps if isinstance(step, Repeat) and not step.diverges)
+    loops = (step for step in body.steps if isinstance(step, Repeat) and _makes_every_trip(step))
     return {name: stream for loop in loops for name, stream in _streams_of(loop, body)}
 
 
@@ -36,6 +36,10 @@ def window_rows(name: str, streams: Mapping[str, Stream], body: Body, lanes: int
     return min(1 << max(rows.bit_length() - 1, 0), loop.count.first_constant)
 
 
+def _makes_every_trip(loop: Repeat) -> bool:
+    return not loop.diverges and bool(loop.go_on.first_constant)
+
+
 def _streams_of(loop: Repeat, body: Body) -> Iterator[tuple[str, Stream]]:
     inside, trips = set(computes(loop.body)), loop.count.first_constant
     counters = _counters(loop)
@@ -45,13 +49,10 @@ def _streams_of(loop: Repeat, body: Body) -> Iterator[tuple[str, Stream]]:
         steps = [step for step in body.computes if value in step.values]
         if value.id in body.exported:
             start, *steps = steps
-            is_filled = any(
-                step in loop.body and prod(step.shape) == row_size(value) for step in steps
-            )
             if (
                 start in inside
                 or start.values != (value,)
-                or not is_filled
+                or not (steps and _fills_row(steps[0], loop))
                 or trips != value.shape[0]
             ):
                 continue
@@ -59,6 +60,11 @@ def _streams_of(loop: Repeat, body: Body) -> Iterator[tuple[str, Stream]]:
         first_row = rows.pop() if len(rows) == 1 else None
         if first_row is not None and 0 <= first_row <= value.shape[0] - trips:
             yield value.id, Stream(loop, first_row)
+
+
+def _fills_row(step: Compute, loop: Repeat) -> bool:
+    """An output's window starts as rubbish, so each trip must first of all write its whole row."""
+    return bool(step.region) and step in loop.body and prod(step.shape) == row_size(step.result)
 
 
 def _counters(loop: Repeat) -> dict[str, int]:
