@@ -14,7 +14,7 @@ from fus_compiler.lower.values import Fetch, Values, scalar_name
 from fus_compiler.mapping.layout import bits, used_mask
 from fus_compiler.mapping.routes import Nest, Route
 from fus_compiler.mapping.steps import Compute
-from fus_ir.dag import Reduce, ReduceOp
+from fus_ir.dag import Elementwise, Reduce, ReduceOp
 from fus_ir.types import DType, dense_strides
 
 State = tuple[k.Expression, ...]
@@ -74,10 +74,9 @@ def reduce_points(
     step: Compute,
     nest: Nest,
     points: Sequence[Point],
-    factors: Sequence[Fetch],
-    addend: Fetch | None = None,
+    factors: list[Fetch],
 ) -> list[k.Expression]:
-    b = values.b
+    b, (factors, addend) = values.b, _with_addend(values, step, factors)
     op = step.call.op if isinstance(step.call, Reduce) else "sum"
     monoid = _Monoid(b, op, step.args[0].value.dtype)
     shared_mask = used_mask(nest.layout[nest.rank :])
@@ -122,6 +121,26 @@ def reduce_points(
             total = monoid.combine(total, theirs, in_order=False)
         results.append(b.op("cast", total[-1], dtype=step.result.dtype))
     return results
+
+
+def _with_addend(
+    values: Values, product: Compute, factors: list[Fetch]
+) -> tuple[list[Fetch], Fetch | None]:
+    """The factors and the start of a sum that also does the next step's work."""
+    if not (addition := values.placement.additions.get(product)):
+        return factors, None
+    nest = values.placement.nests[addition]
+    other = 1 if addition.args[0].value.id == product.result.id else 0
+    if nest.routes[other] is Route.MEMORY:
+        values.b.add(k.Touch(addition.args[other].value.id, writes=False))
+    addend = values.fetcher(addition.args[other], nest.routes[other], nest)
+    if isinstance(addition.call, Elementwise) and addition.call.op == "add":
+        return factors, addend
+
+    def negated(fetch: Fetch) -> Fetch:
+        return lambda point: values.b.op("negative", fetch(point))
+
+    return (factors, negated(addend)) if other else ([negated(factors[0]), factors[1]], addend)
 
 
 def _term(

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import groupby, product
 from math import gcd
-from typing import Protocol
 
 import numpy as np
 
@@ -13,28 +12,14 @@ from fus_compiler.kernel_ir.builder import TRUE, ZERO, Builder, literal
 from fus_compiler.library.primitives import Array
 from fus_compiler.lower.lanes import Index, Lanes, Point
 from fus_compiler.mapping.layout import Layout, slot_shape, used_mask
-from fus_compiler.mapping.memory import Block, Storage
-from fus_compiler.mapping.placement import Placement
+from fus_compiler.mapping.memory import Mapped
 from fus_compiler.mapping.routes import Nest, Route, followed_axis
-from fus_compiler.mapping.steps import Access, Body
+from fus_compiler.mapping.steps import Access
 from fus_compiler.mapping.tiles import Walk, access_width
 from fus_ir.dag import Value
 from fus_ir.types import DType, dense_strides
 
 Fetch = Callable[[Point], k.Expression]
-
-
-class Mapped(Protocol):
-    """What lowering needs of a kernel's mapping, on any target."""
-
-    @property
-    def body(self) -> Body: ...
-    @property
-    def placement(self) -> Placement: ...
-    @property
-    def storage(self) -> Storage: ...
-    @property
-    def block(self) -> Block: ...
 
 
 def stem(value: Value) -> tuple[str, bool]:
@@ -60,6 +45,8 @@ class Values:
         self.registers: dict[str, list[k.Expression]] = {}
         """By slot, in row-major order."""
         self.divergent = False
+        self.window_row: k.Expression = ZERO
+        """Inside a loop that streams, the row of each window that this trip has."""
         self.memories = {name: self._memory(name) for name in mapping.storage.spaces}
 
     def _memory(self, name: str) -> k.Memory:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from fus_compiler.mapping.device import SCHEDULERS_PER_SM, WARP_LANES, Device, round_up
-from fus_compiler.mapping.memory import Allocation, Block, Storage, staging_work
+from fus_compiler.mapping.memory import Mapped, staging_work
 from fus_compiler.mapping.placement import Placement
 from fus_compiler.mapping.steps import Body
 from fus_compiler.mapping.tiles import VECTOR_BYTES
@@ -59,28 +59,11 @@ class Bounds:
 
 
 @dataclass(frozen=True, eq=False)
-class Mapping:
-    """Every decision about one kernel."""
+class Mapping(Mapped):
+    """Every decision about one kernel on a GPU."""
 
-    allocation: Allocation
     register_cap: int
     device: Device
-
-    @property
-    def storage(self) -> Storage:
-        return self.allocation.storage
-
-    @property
-    def placement(self) -> Placement:
-        return self.storage.placement
-
-    @property
-    def body(self) -> Body:
-        return self.placement.body
-
-    @property
-    def block(self) -> Block:
-        return self.allocation.block
 
     @property
     def rounds(self) -> int:

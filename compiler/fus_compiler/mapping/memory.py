@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from fus_compiler.mapping.device import WARP_LANES, round_up
 from fus_compiler.mapping.placement import Placement
+from fus_compiler.mapping.steps import Body
 from fus_compiler.mapping.streams import Stream, window_rows
 from fus_compiler.mapping.tiles import (
     VECTOR_BYTES,
@@ -123,6 +124,29 @@ class Allocation:
             return False
         rivalry = self.storage.rivals(first, self.block).get(second)
         return rivalry == "live" or (rivalry == "divergent" and not self.coincide(first, second))
+
+
+@dataclass(frozen=True, eq=False)
+class Mapped:
+    """A kernel laid out for any target: all that lowering needs."""
+
+    allocation: Allocation
+
+    @property
+    def storage(self) -> Storage:
+        return self.allocation.storage
+
+    @property
+    def placement(self) -> Placement:
+        return self.storage.placement
+
+    @property
+    def body(self) -> Body:
+        return self.placement.body
+
+    @property
+    def block(self) -> Block:
+        return self.allocation.block
 
 
 def allocate(storage: Storage, block: Block, stated: Mapping[str, ValuePlan]) -> Allocation:

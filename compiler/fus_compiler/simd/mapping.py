@@ -15,7 +15,7 @@ from fus_compiler.legality import Path, check_kernel, enforce, fault
 from fus_compiler.mapping.cost import traffic_bytes
 from fus_compiler.mapping.device import round_up
 from fus_compiler.mapping.layout import WHOLE, Layout, Spread, replicated
-from fus_compiler.mapping.memory import Allocation, Block, Space, Storage, allocate
+from fus_compiler.mapping.memory import Allocation, Block, Mapped, Space, Storage, allocate
 from fus_compiler.mapping.placement import Placement, place
 from fus_compiler.mapping.steps import Body, Compute
 from fus_compiler.mapping.streams import Stream, find_streams, window_rows
@@ -45,30 +45,15 @@ _TERMS_PER_NANOSECOND = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Arrangement:
-    """A kernel's values laid out for vectors of one size, or across the batch for any size."""
+class Arrangement(Mapped):
+    """A kernel's values laid out for vectors of one size, or across the batch for any size.
 
-    allocation: Allocation
-    """Of one element."""
+    Its allocation is of one element.
+    """
+
     word_bytes: int
     """A vector has as many lanes as it holds scalars of this size."""
     vector_bytes: int | None
-
-    @property
-    def storage(self) -> Storage:
-        return self.allocation.storage
-
-    @property
-    def placement(self) -> Placement:
-        return self.storage.placement
-
-    @property
-    def body(self) -> Body:
-        return self.placement.body
-
-    @property
-    def block(self) -> Block:
-        return self.allocation.block
 
     @property
     def most_elements(self) -> int:
