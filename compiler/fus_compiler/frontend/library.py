@@ -16,10 +16,9 @@ from fus_compiler.frontend.expressions import Scope
 from fus_compiler.frontend.functions import define
 from fus_compiler.frontend.graph import known
 from fus_compiler.frontend.loading import load, new_source
-from fus_compiler.frontend.values import Type, Value
+from fus_compiler.frontend.values import Function, Type, Value
 from fus_ir.types import DType
 
-_FILES = ("linalg.fus", "sequences.fus")
 _BUILTINS = elementwise.BUILTINS | shapes.BUILTINS | reductions.BUILTINS | products.BUILTINS
 
 
@@ -38,14 +37,18 @@ def library_names(b: Builder) -> dict[str, Value]:
             names[name] = builtin(name, partial(routines.FRONTS[name], b, routine))
         else:
             private[name] = routine
+    svdvals = names["svdvals"]
+    assert isinstance(svdvals, Function)
+    names["norm"] = builtin("norm", partial(products.norm, b, svdvals))
     return names
 
 
 @cache
 def _definitions() -> dict[str, syntax.Def]:
     definitions: dict[str, syntax.Def] = {}
-    for name in _FILES:
-        text = files("fus_compiler.library").joinpath(name).read_text(encoding="utf-8")
+    folder = files("fus_compiler.library")
+    for name in sorted(file.name for file in folder.iterdir() if file.name.endswith(".fus")):
+        text = folder.joinpath(name).read_text(encoding="utf-8")
         path = f"<fus>/{name}"
         statements = load(new_source(text, path, path, is_library=True)).statements
         definitions |= {s.name.text: s for s in statements if isinstance(s, syntax.Def)}

@@ -12,10 +12,6 @@ METHODS = (
 )
 """The library's functions that NumPy's arrays have as methods."""
 
-_PLANNED = (
-    "slogdet", "qr", "lstsq", "pinv", "eigh", "svd", "svdvals", "solve_triangular", "cho_solve",
-    "polar", "expm",
-)
 _PLANNED_TYPES = ("u32", "u64", "c64", "c128", "u8", "f16", "bf16")
 
 _SPELLINGS = {
@@ -47,8 +43,6 @@ def unknown_name(name: str, visible: Iterable[str], is_hidden: bool) -> Fault:
     if is_hidden:
         hint = "pass it as an argument: a function sees only `param`s, uniforms and functions"
         return Fault(f"a function cannot see `{name}`", hint=hint)
-    if name in _PLANNED:
-        return unsupported(f"`{name}` is")
     if name in _PLANNED_TYPES:
         return unsupported(f"the type `{name}` is")
     if name == "batch":

@@ -23,8 +23,9 @@ from fus_compiler.frontend.builtins.shapes import diagonal
 from fus_compiler.frontend.builtins.signatures import Builtins
 from fus_compiler.frontend.graph import Tensor, check_shape, known
 from fus_compiler.frontend.indexing import read_box
-from fus_compiler.frontend.source import Fault, LimitFault, counted, unsupported
+from fus_compiler.frontend.source import Fault, LimitFault, counted
 from fus_compiler.frontend.values import (
+    Function,
     Value,
     as_axes,
     as_axis,
@@ -142,16 +143,29 @@ def _trace(
     return reduce(b, "sum", summable(b, entries), a.ndim - 2)
 
 
-def _norm(
-    b: Builder, x: Tensor, ord: Value = None, *, axis: Value = None, keepdims: Value | int = False
-) -> Tensor:
+def norm(
+    b: Builder,
+    svdvals: Function,
+    x: Tensor,
+    ord: Value = None,
+    *,
+    axis: Value = None,
+    keepdims: Value | int = False,
+) -> Value:
     axes = tuple(range(x.ndim)) if axis is None else as_axes(axis, x)
     if len(axes) not in (1, 2) and not (ord is None and axis is None):
         raise Fault(f"`norm` works along one axis or two, not {len(axes)}")
     [x] = promote(b, [x], Kind.FLOAT)
     kept = [index for index in range(x.ndim) if index not in axes]
-    order = None if ord is None or (ord == "fro" and len(axes) == 2) else _order(ord)
-    if order is None or (order == 2 and len(axes) == 1):
+    is_named = ord in ("fro", "nuc") and len(axes) == 2
+    order = None if ord is None or is_named else _order(ord)
+
+    def singular_values() -> Tensor:
+        return as_tensor(b, svdvals.call([permute(x, [*kept, *axes])], {}))
+
+    if ord == "nuc":
+        result = reduce_axes(b, "sum", singular_values(), -1)
+    elif order is None or (order == 2 and len(axes) == 1):
         result = apply(b, "sqrt", _sum_of_products(b, [_Factor(x, range(x.ndim))] * 2, kept))
     elif len(axes) == 1:
         result = _vector_norm(b, apply(b, "abs", x), order, axes[0])
@@ -160,7 +174,7 @@ def _norm(
         sums = reduce_axes(b, "sum", apply(b, "abs", x), summed, keepdims=True)
         result = reduce_axes(b, "max" if order > 0 else "min", sums, known(axes))
     elif abs(order) == 2:
-        raise unsupported("the spectral norm is")
+        result = reduce_axes(b, "max" if order > 0 else "min", singular_values(), -1)
     else:
         raise Fault(f"a matrix has no norm of order {order:g}")
     if not as_integer(keepdims, "`keepdims`"):
@@ -169,8 +183,6 @@ def _norm(
 
 
 def _order(ord: Value) -> float:
-    if ord == "nuc":
-        raise unsupported("the nuclear norm is")
     if (order := as_known(ord, "`ord`")).shape:
         raise Fault(f"`ord` must be a scalar, not {order}")
     return float(order.array)
@@ -242,5 +254,5 @@ def _check_sizes(factors: list[_Factor]) -> None:
 
 BUILTINS: Builtins = {
     "matmul": matmul,
-    **{f.__name__[1:]: f for f in (_dot, _outer, _kron, _cross, _trace, _norm, _einsum)},
+    **{f.__name__[1:]: f for f in (_dot, _outer, _kron, _cross, _trace, _einsum)},
 }
