@@ -16,7 +16,8 @@ V = U * U;
 P = A @ B;
 Q = P.T @ V;
 R = exp(Q);
-S = R + reshape(reshape(A, 64)[::-1], (8, 8)) * sum(reshape(B, 64));
+total = sum(reshape(B, 64));
+S = R + reshape(reshape(A, 64)[::-1], (8, 8)) * total;
 output S;
 """)
 CALLS = [call.id for call in DAG.main.calls]
@@ -52,6 +53,7 @@ OBEYED = {
     "replicated": values(P={"spread": [], "place": "registers"}),
     "unstaged": values(A={"place": "global"}, Q={"place": "global"}, S={"place": "global"}),
     "padding": values(P={"row_pitch": 11, "element_stride": 101, "offset": 4096}),
+    "a padded scalar": values(total={"row_pitch": 3}),
     "reuse": values(P={"offset": 0}, S={"offset": 0}),
     "a buffer used twice": split(2, 3, 4, buffers={"P": 7, "R": 7}),
 }

@@ -51,7 +51,7 @@ class Tile(NamedTuple):
 
     def addressing(self, walk: "Walk | Access") -> tuple[tuple[int, ...], int]:
         """A view's strides and offset in this tile."""
-        if self.row_pitch == self.columns or walk.indices is None:
+        if self.row_pitch == self.columns or not walk.indices:
             return walk.strides, walk.offset
         leading = range(1, len(self.shape))
         strides = (*(prod(self.shape[axis:-1]) * self.row_pitch for axis in leading), 1)
