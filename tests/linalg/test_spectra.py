@@ -33,7 +33,7 @@ def test_prescribed_spectra(target, real, shape, recipes):
 
 
 def test_a_large_matrix():
-    cases = [matrices("f64", (64, 64), kind, 0.5, seed=0) for kind in ("repeated", "graded")]
+    cases = [matrices("f64", (64, 64), kind, 0.5, seed=0) for kind in ("equal", "graded")]
     assert_accurate(factorised("cpu", "f64", cases))
 
 
