@@ -6,13 +6,14 @@ from math import gcd
 
 from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.kernel_ir.builder import ZERO, Builder
-from fus_compiler.kernel_ir.dead_code import drop_dead_code, needed_by
-from fus_compiler.kernel_ir.walk import every_statement, map_blocks
+from fus_compiler.kernel_ir.dead_code import drop_dead_code
+from fus_compiler.kernel_ir.walk import map_blocks
 from fus_compiler.lower.body import BodyLowering
-from fus_compiler.lower.kernel import kernel_parameters, kernel_tile, kernel_transfers
+from fus_compiler.lower.frame import Frame
 from fus_compiler.lower.lanes import Point
 from fus_compiler.lower.values import Fetch, Values
 from fus_compiler.mapping.layout import used_mask
+from fus_compiler.mapping.memory import Block
 from fus_compiler.mapping.routes import Nest, Route
 from fus_compiler.mapping.steps import Access, Compute
 from fus_compiler.simd.mapping import Arrangement
@@ -41,23 +42,15 @@ def lower_simd_kernel(
     name: str, arrangement: Arrangement, dag: Dag, fault_sites: list[Position]
 ) -> SimdKernel:
     b, storage, lanes = Builder(), arrangement.storage, arrangement.placement.lanes
-    parameters = kernel_parameters(b, arrangement.body)
-    tiles = {
-        name: kernel_tile(b, name, arrangement.allocation) for name in storage.within("shared")
-    }
     values = _VectorValues(b, arrangement)
-    transfers = kernel_transfers(parameters, tiles, arrangement.allocation)
-    whole = [transfers[value_id] for value_id in transfers if value_id not in storage.streams]
+    frame = Frame(values)
     with b.block() as block:
-        for value_id, memory in values.memories.items():
-            stride = storage.tiles[value_id].element_stride
-            b.add(k.Point(memory, tiles.get(value_id) or (parameters[value_id].name, stride)))
-        block += [transfer for transfer in whole if transfer.direction == "in"]
-        _VectorBody(values, dag.lines, fault_sites, transfers).steps(arrangement.body.steps)
-        block += [transfer for transfer in whole if transfer.direction == "out"]
+        block += [*frame.pointers(), *frame.staged("in")]
+        _VectorBody(values, dag.lines, fault_sites, frame.transfers).steps(arrangement.body.steps)
+        block += frame.staged("out")
 
     statements = drop_dead_code(_in_lockstep(tuple(block)))
-    widened = {values.memories[value_id] for value_id in tiles} if lanes == 1 else set()
+    widened = {values.memories[value_id] for value_id in frame.tiles} if lanes == 1 else set()
     variation = find_variation(statements, widened, lanes)
     statements = drop_dead_code(with_masks(statements, variation, b))
     crossing = [
@@ -65,22 +58,14 @@ def lower_simd_kernel(
         for v in (*arrangement.body.imports, *arrangement.body.exports)
         if v.id not in storage.streams
     ]
-    flows = {parameters[v.id].name: v.size for v in crossing if v.id in tiles or not v.uniform}
-    needed = needed_by(statements)
-    kernel = k.Kernel(
-        name=name,
-        parameters=tuple(parameters.values()),
-        threads=1,
-        elements=arrangement.most_elements,
-        lanes=lanes,
-        register_cap=0,
-        scratch_bytes=arrangement.scratch_bytes,
-        can_fail=any(isinstance(s, k.Report) for s in every_statement(statements)),
-        tiles=tuple(tiles.values()),
-        tables=tuple(table for table in values.lanes.tables.values() if table.memory in needed),
-        body=with_prefetches(statements, flows, arrangement.most_elements),
-        names=b.names,
-    )
+    flows = {
+        frame.parameters[v.id].name: v.size
+        for v in crossing
+        if v.id in frame.tiles or not v.uniform
+    }
+    statements = with_prefetches(statements, flows, arrangement.most_elements)
+    on_one_thread = Block(threads=1, elements=arrangement.most_elements)
+    kernel = frame.kernel(name, statements, on_one_thread, 0, arrangement.scratch_bytes)
     return SimdKernel(kernel, variation, flows, arrangement.word_bytes, arrangement.vector_bytes)
 
 
