@@ -229,13 +229,15 @@ class _Completion:
             for arg in step.args
             if step.kind != "elementwise" or arg.value.size < step.result.size
         }
-        free = [v for v in body.named.values() if v.id not in {*self.places, *self.streams}]
+        settled, crosses = {*self.places, *self.streams}, body.imported | body.exported
+        free = [v for v in body.named.values() if v.id not in settled]
         uniforms = {v.id for v in free if body.is_per_block(v) and v.bytes > _LARGE_UNIFORM_BYTES}
-        crossing = (v for v in free if v.id in body.imported | body.exported and not v.uniform)
+        crossing = (v for v in free if v.id in crosses and not v.uniform)
         groups = [uniforms, {v.id for v in crossing if v.bytes > _LONG_BYTES * placement.lanes}]
         if placement.lanes > 1:
-            groups.append({v.id for v in free if v.id in body.imported - reread and not v.uniform})
-            groups.append({v.id for v in free if v.id in body.exported - placement.in_memory})
+            read_once, written_once = body.imported - reread, body.exported - placement.in_memory
+            groups.append({v.id for v in free if v.id in read_once and not v.uniform})
+            groups.append({v.id for v in free if v.id in written_once})
         for chosen in product(*([set(), group] for group in groups)):
             yield stated.union(*chosen)
 

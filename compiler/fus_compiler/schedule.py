@@ -9,10 +9,10 @@ from fus_compiler.completion import best_mapping, kernel_plan
 from fus_compiler.mapping.cost import Mapping
 from fus_compiler.mapping.device import Device, load_device
 from fus_compiler.mapping.flattening import body_of_kernel
-from fus_compiler.mapping.inlining import open_call
+from fus_compiler.mapping.inlining import Opener
 from fus_compiler.mapping.steps import Body
 from fus_compiler.simd.mapping import SimdMapping, simd_mapping
-from fus_ir.dag import Apply, Call, Dag, Graph, Use
+from fus_ir.dag import Call, Dag, Graph
 from fus_ir.diagnostics import Error
 from fus_ir.plan import KernelPlan, Plan
 
@@ -60,26 +60,21 @@ def _mapping(
 
 
 def opened_graph(dag: Dag, opened: Iterable[str]) -> Graph:
-    graph = dag.main
+    opener = Opener(dag)
     for number, name in enumerate(opened):
-        functions = {call.id: call for call in graph.calls if isinstance(call, Apply)}
-        if name not in functions:
+        if name not in opener.closed:
             message = f"there is no function call {name!r} to open"
-            hint = legality.nearest(name, functions)
+            hint = legality.nearest(name, opener.closed)
             raise Error(legality.fault(("opened", number), message, hint))
-        graph = open_call(graph, functions[name], dag)
-    return graph
-
-
-def output_ids(graph: Graph) -> set[str]:
-    return {result.value for result in graph.results if isinstance(result, Use)}
+        opener.open(name)
+    return opener.graph()
 
 
 class Cutter:
     """Cuts kernels out of a main graph."""
 
     def __init__(self, dag: Dag, graph: Graph) -> None:
-        self._dag, self.values, self._outputs = dag, graph.values(), output_ids(graph)
+        self._dag, self.values, self._outputs = dag, graph.values(), graph.result_ids()
         self._readers: dict[str, set[str]] = {name: set() for name in self.values}
         for call in graph.calls:
             for name in call.reads:
@@ -97,7 +92,7 @@ class Cutter:
 
 def buffer_lives(graph: Graph, bodies: Sequence[Body]) -> dict[str, range]:
     """For each value that only passes between kernels, the kernels during which it is needed."""
-    outputs = output_ids(graph)
+    outputs = graph.result_ids()
     last_reader = {value.id: n for n, body in enumerate(bodies) for value in body.imports}
     return {
         value.id: range(number, last_reader[value.id] + 1)

@@ -214,6 +214,9 @@ class Graph(Model):
         results = (value for call in self.calls for value in call.results)
         return {value.id: value for value in (*self.parameters, *results)}
 
+    def result_ids(self) -> set[str]:
+        return {result.value for result in self.results if isinstance(result, Use)}
+
 
 class Draw(Model):
     """How checks and benchmarks make up an argument's data."""

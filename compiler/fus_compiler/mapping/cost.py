@@ -12,7 +12,7 @@ from fus_compiler.mapping.placement import Placement
 from fus_compiler.mapping.steps import Body
 from fus_compiler.mapping.tiles import VECTOR_BYTES
 from fus_compiler.mapping.work import ISSUE_EFFICIENCY, Work
-from fus_ir.dag import Graph, Use
+from fus_ir.dag import Graph
 
 _USUAL_TRAFFIC_BYTES = 1 << 30
 _LAUNCH_SECONDS = 3e-6
@@ -146,7 +146,7 @@ def seconds(cycles: float, device: Device) -> float:
 
 def usual_batch(graph: Graph) -> int:
     """The batch that plans are made for: one whose inputs and outputs take 1 GiB."""
-    outputs = {result.value for result in graph.results if isinstance(result, Use)}
+    outputs = graph.result_ids()
     results = (v for call in graph.calls for v in call.results if v.id in outputs)
     size_bytes = sum(value.bytes for value in (*graph.parameters, *results) if not value.uniform)
     return max(_USUAL_TRAFFIC_BYTES // max(size_bytes, 1), 1)

@@ -1,6 +1,6 @@
 """Puts a graph's calls in the place of the call that holds it, with names that stay unique."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from fus_compiler.mapping.views import compose
 from fus_ir.dag import Apply, Call, Dag, Elementwise, Graph, Operand, Use, Value
@@ -69,17 +69,35 @@ def body_of(call: Apply, dag: Dag) -> list[Call]:
     )
 
 
-def open_call(graph: Graph, call: Apply, dag: Dag) -> Graph:
-    """The main graph with the function's calls in the place of `call`."""
-    uniforms = {value.id for value in graph.values().values() if value.uniform}
-    per_element = {value.id for value in call.results if not value.uniform}
-    opened = []
-    for inner in body_of(call, dag):
-        ids = [value.id for value in inner.results]
-        if uniforms.issuperset(inner.reads) and per_element.isdisjoint(ids):
-            uniforms.update(ids)
-            results = tuple(value.model_copy(update={"uniform": True}) for value in inner.results)
-            inner = inner.model_copy(update={"results": results})
-        opened.append(inner)
-    calls = (new for old in graph.calls for new in (opened if old is call else [old]))
-    return graph.model_copy(update={"calls": tuple(calls)})
+class Opener:
+    """Replaces function calls of the main graph by their bodies, one after another."""
+
+    def __init__(self, dag: Dag) -> None:
+        self._dag = dag
+        self._uniforms = {value.id for value in dag.main.values().values() if value.uniform}
+        self.bodies: dict[str, list[Call]] = {}
+        """Of the calls that have been opened, in that order."""
+        self.closed = {call.id: call for call in dag.main.calls if isinstance(call, Apply)}
+
+    def open(self, name: str) -> list[Call]:
+        call = self.closed.pop(name)
+        per_element = {value.id for value in call.results if not value.uniform}
+        body = self.bodies[name] = []
+        for inner in body_of(call, self._dag):
+            ids = [value.id for value in inner.results]
+            if self._uniforms.issuperset(inner.reads) and per_element.isdisjoint(ids):
+                self._uniforms.update(ids)
+                results = tuple(v.model_copy(update={"uniform": True}) for v in inner.results)
+                inner = inner.model_copy(update={"results": results})
+            if isinstance(inner, Apply):
+                self.closed[inner.id] = inner
+            body.append(inner)
+        return body
+
+    def graph(self) -> Graph:
+        main = self._dag.main
+        return main.model_copy(update={"calls": tuple(self._spliced(main.calls))})
+
+    def _spliced(self, calls: Sequence[Call]) -> Iterator[Call]:
+        for call in calls:
+            yield from self._spliced(self.bodies[call.id]) if call.id in self.bodies else [call]

@@ -1,15 +1,15 @@
 """Makes a complete plan for a DAG, by one of three strategies."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from fus_compiler.completion import best_mapping
 from fus_compiler.mapping.cost import Mapping, least_cycles, seconds, usual_batch
 from fus_compiler.mapping.device import load_device
-from fus_compiler.mapping.inlining import open_call
+from fus_compiler.mapping.inlining import Opener
 from fus_compiler.planner.ordering import ordered
 from fus_compiler.planner.partition import in_chunks, partitions
-from fus_compiler.schedule import Cutter, Schedule, assign_buffers, buffer_lives, output_ids
+from fus_compiler.schedule import Cutter, Schedule, assign_buffers, buffer_lives
 from fus_compiler.simd.mapping import SimdMapping, simd_mapping
 from fus_ir.dag import Apply, Call, Dag, Graph
 from fus_ir.plan import KernelPlan, Plan, Target
@@ -34,15 +34,12 @@ def make_plan(
 
 def _cpu_plan(dag: Dag, strategy: Strategy) -> Plan:
     """A launch costs nothing and a cache has no limit, so only the uniform work stands apart."""
-    kernels: Kernels = [[call] for call in dag.main.calls]
     graph, header = _opened(dag, strategy, "cpu")
-    if strategy != "unfused":
-        uniform, each = _uniform_and_each(graph)
-        kernels = (
-            [uniform, each] if strategy == "auto" or _has_uniform_output(graph) else [graph.calls]
-        )
-    if strategy == "auto":
-        kernels = [kernel for calls in filter(None, kernels) for kernel in in_chunks(calls)]
+    kernels: Kernels = (
+        [kernel for calls in _uniform_and_each(graph) for kernel in in_chunks(calls)]
+        if strategy == "auto"
+        else _without_search(graph, strategy)
+    )
     cutter = Cutter(dag, graph)
     bodies = [cutter.body(ordered(calls)) for calls in kernels if calls]
     mappings = [simd_mapping(b, KernelPlan(calls=tuple(c.id for c in b.calls))) for b in bodies]
@@ -51,16 +48,17 @@ def _cpu_plan(dag: Dag, strategy: Strategy) -> Plan:
 
 def _opened(dag: Dag, strategy: Strategy, target: Target) -> tuple[Graph, Plan]:
     """The graph that is cut into kernels, and a plan that has none yet."""
-    graph, opened = dag.main, []
-    while strategy == "auto" and (call := next(_own_functions(graph, dag), None)):
-        graph = open_call(graph, call, dag)
-        opened.append(call.id)
-    return graph, Plan(
+    opener = Opener(dag)
+    waiting = list(reversed(dag.main.calls)) if strategy == "auto" else []
+    while waiting:
+        if _is_own_function(call := waiting.pop(), dag):
+            waiting += reversed(opener.open(call.id))
+    return opener.graph(), Plan(
         format="fus.plan",
         version=1,
         dag_hash=dag.hash,
         target=target,
-        opened=tuple(opened),
+        opened=tuple(opener.bodies),
         kernels=(),
     )
 
@@ -68,6 +66,14 @@ def _opened(dag: Dag, strategy: Strategy, target: Target) -> tuple[Graph, Plan]:
 def _completed(header: Plan, graph: Graph, kernels: Sequence[Mapping | SimdMapping]) -> Plan:
     lives = buffer_lives(graph, [kernel.body for kernel in kernels])
     return Schedule(graph, tuple(kernels), assign_buffers(graph, lives, {})).filled(header)
+
+
+def _without_search(graph: Graph, strategy: Strategy) -> Kernels:
+    if strategy == "unfused":
+        return [[call] for call in graph.calls]
+    if _has_uniform_output(graph):
+        return [calls for calls in _uniform_and_each(graph) if calls]
+    return [graph.calls]
 
 
 def _uniform_and_each(graph: Graph) -> tuple[list[Call], list[Call]]:
@@ -78,7 +84,7 @@ def _uniform_and_each(graph: Graph) -> tuple[list[Call], list[Call]]:
 def _has_uniform_output(graph: Graph) -> bool:
     """A kernel that runs for each element cannot give one."""
     values = graph.values()
-    return any(values[name].uniform for name in output_ids(graph))
+    return any(values[name].uniform for name in graph.result_ids())
 
 
 class Planner:
@@ -103,12 +109,10 @@ class Planner:
 
     def partitions(self) -> list[Kernels]:
         """Best first."""
-        if self.strategy == "unfused":
-            return [[[call] for call in self.graph.calls]]
+        if self.strategy != "auto":
+            return [_without_search(self.graph, self.strategy)]
         uniform, each = _uniform_and_each(self.graph)
         must_hoist = _has_uniform_output(self.graph)
-        if self.strategy == "fused":
-            return [[c for c in (uniform, each) if c] if must_hoist else [self.graph.calls]]
         found: list[Kernels] = (
             [*partitions(each, self._bound, self._seconds, self._has_effort_left)] if each else [[]]
         )
@@ -146,10 +150,7 @@ class Planner:
         return seconds(cycles * self.batch / device.multiprocessors, device)
 
 
-def _own_functions(graph: Graph, dag: Dag) -> Iterator[Apply]:
-    """Calls of the program's functions; a kernel seldom gains from ending inside the library's."""
-    for call in graph.calls:
-        if isinstance(call, Apply):
-            inner = dag.functions[call.function].calls
-            if inner and not inner[0].at.file.startswith("<"):
-                yield call
+def _is_own_function(call: Call, dag: Dag) -> bool:
+    """A kernel seldom gains from ending inside one of the library's."""
+    inner = dag.functions[call.function].calls if isinstance(call, Apply) else ()
+    return bool(inner) and not inner[0].at.file.startswith("<")

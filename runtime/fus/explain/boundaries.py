@@ -16,7 +16,7 @@ from fus_compiler.mapping.steps import Body
 from fus_compiler.planner.ordering import ordered
 from fus_compiler.planner.partition import MOST_CALLS_PER_KERNEL
 from fus_compiler.planner.plan import Strategy
-from fus_compiler.schedule import Cutter, Schedule, output_ids
+from fus_compiler.schedule import Cutter, Schedule
 from fus_ir.dag import Dag
 from fus_ir.plan import KernelPlan
 
@@ -25,7 +25,7 @@ _MOST_JOINS = 16
 
 def endings(dag: Dag, schedule: Schedule, strategy: Strategy | None, batch: int) -> list[str]:
     """One for each kernel. `strategy` is None if the plan was given."""
-    outputs = output_ids(schedule.graph)
+    outputs = schedule.graph.result_ids()
     on_gpu = [kernel for kernel in schedule.kernels if isinstance(kernel, Mapping)]
     comparisons = dict(_comparisons(Cutter(dag, schedule.graph), on_gpu, batch))
 

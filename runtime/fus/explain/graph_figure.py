@@ -9,7 +9,7 @@ from math import ceil
 from fus.explain.drawing import CHARACTER_WIDTH, Figure, colour
 from fus.explain.layers import Spot, lay_out
 from fus.explain.wording import clipped, counted
-from fus_compiler.schedule import Schedule, output_ids
+from fus_compiler.schedule import Schedule
 from fus_ir.dag import Call, Value
 from fus_ir.types import type_name
 
@@ -34,7 +34,7 @@ class _Box:
 
 
 def graph_figure(schedule: Schedule) -> Figure:
-    values, outputs = schedule.graph.values(), output_ids(schedule.graph)
+    values, outputs = schedule.graph.values(), schedule.graph.result_ids()
     groups = list(_groups(schedule))
     boxes = {value.id: _argument_box(value) for value in schedule.graph.parameters}
     makers = {name: name for name in boxes}
