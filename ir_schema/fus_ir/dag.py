@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from fus_ir.diagnostics import Position
-from fus_ir.types import DType, Model, Shape, View
+from fus_ir.types import BATCH_SIZE, DType, Extent, Model, Shape, View
 
 Number = bool | int | float | Literal["inf", "-inf", "nan"]
 """JSON has no spelling for a non-finite number, so those are strings."""
@@ -26,6 +26,7 @@ ElementwiseOp = Literal[
     "sqrt", "cbrt", "hypot", "exp", "expm1", "exp2", "log", "log1p", "log2", "log10", "erf",
     "sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2", "sinh", "cosh", "tanh",
     "isnan", "isinf", "isfinite", "exponent", "ldexp",
+    "real", "imag", "conj", "complex",
 ]
 # fmt: on
 ReduceOp = Literal["sum", "prod", "min", "max", "argmin", "argmax", "any", "all"]
@@ -38,6 +39,13 @@ class Value(Model):
     shape: Shape = ()
     uniform: bool = False
     """The same for every element, so stored once. Set in the main graph only."""
+    rows: Extent = ()
+    """The leading axes of a table, each of whose rows has `shape`. A table is never `uniform`."""
+
+    @property
+    def extent(self) -> Extent:
+        """The axes that come before `shape` in the whole array."""
+        return () if self.uniform else self.rows or (BATCH_SIZE,)
 
     @property
     def size(self) -> int:
@@ -56,7 +64,10 @@ class Use(Model):
 
 
 class Constant(Model):
-    """Numbers known at compile time: `data` seen through `view`, or one scalar."""
+    """Numbers known at compile time: `data` seen through `view`, or one scalar.
+
+    A complex scalar is two numbers of `data`, its real and its imaginary part.
+    """
 
     dtype: DType
     data: tuple[Number, ...]
@@ -148,6 +159,93 @@ class Scatter(Indexed):
     region: View
 
 
+class Size(BaseCall):
+    """The i64 scalar that is a table's size of this name, or N."""
+
+    kind: Literal["size"]
+    name: str = BATCH_SIZE
+
+
+class ElementIndex(BaseCall):
+    """The i64 scalar that is this element's number."""
+
+    kind: Literal["index"]
+
+
+class Lookup(Indexed):
+    """A gather from the table `args[0]`, whose view is of one row.
+
+    The first indices choose the row, one for each of the table's `rows`; the others are a
+    gather's. A negative index is out of range.
+    """
+
+    kind: Literal["lookup"]
+
+
+class BatchCall(BaseCall):
+    """A call across the batch. It stands in the main graph only, and any argument that is the same
+    for every element counts once for each."""
+
+
+class Take(BatchCall):
+    """`result[p]` is `args[0][p]` of element `args[1][p]`. A negative index counts from the end."""
+
+    kind: Literal["take"]
+
+
+class Combining(BatchCall):
+    """Combines the elements' first `len(results)` arguments by `op`, or else by `function`.
+
+    `Dag.functions[function]` is associative. It takes the earlier values, the later values and
+    the remaining arguments, which are uniforms and tables, and gives the combined values.
+    """
+
+    function: str | None = None
+
+
+class BatchReduce(Combining):
+    """The results are uniforms. `op` acts on each entry, as in `reduce`.
+
+    With no elements `min`, `max`, `argmin` and `argmax` fail the run, and `function` gives zeros.
+    """
+
+    kind: Literal["batch_reduce"]
+    op: Literal["sum", "min", "max", "argmin", "argmax", "any", "all"] | None = None
+
+
+class BatchScan(Combining):
+    """Each element's results combine its own values and those of all before it."""
+
+    kind: Literal["batch_scan"]
+    op: Literal["sum"] | None = None
+
+
+class BatchSort(BatchCall):
+    """Sorts the elements' scalar `args[0]`: stable, ascending, NaN last.
+
+    Element `i` gets the `i`th key; with `argsort`, the i64 number of the element that has it.
+    """
+
+    kind: Literal["batch_sort"]
+    op: Literal["sort", "argsort"]
+
+
+class BatchFilter(BatchCall):
+    """`args[1]` of the elements whose scalar `args[0]` is true, in order. It can only be output."""
+
+    kind: Literal["batch_filter"]
+
+
+class BatchScatter(BatchCall):
+    """A table that starts at `op`'s identity, and whose row `args[1][p]` takes in `args[0][p]`.
+
+    The table has one axis of rows. An index that is negative, or past them, fails the run.
+    """
+
+    kind: Literal["batch_scatter"]
+    op: Literal["sum", "min", "max"]
+
+
 class Apply(BaseCall):
     """Calls `Dag.functions[function]`, with an argument for each of its parameters."""
 
@@ -197,10 +295,17 @@ class Loop(BaseCall):
         return (self.body,)
 
 
+# fmt: off
 Call = Annotated[
-    Elementwise | Contract | Reduce | Assemble | Gather | Scatter | Apply | Extern | Branch | Loop,
+    Elementwise | Contract | Reduce | Assemble | Gather | Scatter | Apply | Extern | Branch | Loop
+    | Size | ElementIndex | Lookup
+    | Take | BatchReduce | BatchScan | BatchSort | BatchFilter | BatchScatter,
     Field(discriminator="kind"),
 ]
+# fmt: on
+
+MOST_FILTERS = 15
+"""The status record has room for this many counts."""
 
 
 class Graph(Model):
@@ -224,6 +329,8 @@ class Draw(Model):
     kind: Literal["normal", "spd", "between", "near"]
     arguments: tuple[Constant, ...] = ()
     """`low, high` or `value, spread`: f64, each with the drawn argument's shape."""
+    sizes: tuple[str | None, ...] = ()
+    """If given, for each of the arguments the size that is added to it: `between(0, V)`."""
 
 
 class Dag(Model):
@@ -240,11 +347,17 @@ class Dag(Model):
     outputs: tuple[str, ...]
     """The names of `main.results`."""
     main: Graph
-    """Its parameters are the inputs and uniforms, as declared, and their ids are their names.
-    Its results are distinct, whole results of calls."""
+    """Its parameters are the inputs, uniforms and tables, as declared, and their ids are their
+    names. Its results are distinct, whole results of calls."""
     functions: dict[str, Graph] = {}
     """Each specialised function, once, after those that it calls."""
     headers: dict[str, str] = {}
     """The text of each header that is called, by its path from the main file's folder."""
     lines: dict[str, dict[int, str]] = {}
     """The text of each source line that a call stands on, by file."""
+
+    @property
+    def sizes(self) -> tuple[str, ...]:
+        """The names of the tables' run-time sizes, as declared."""
+        lengths = (length for value in self.main.parameters for length in value.rows)
+        return tuple(dict.fromkeys(length for length in lengths if isinstance(length, str)))

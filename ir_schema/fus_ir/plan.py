@@ -45,7 +45,10 @@ class ValuePlan(Model):
 
 class KernelPlan(Model):
     calls: tuple[str, ...] = Field(min_length=1)
-    """Ids of calls of the main graph, in the order in which they run."""
+    """Ids of calls of the main graph, in the order in which they run. A call that stands in
+    several kernels is computed again in each."""
+    totals: tuple[str, ...] = ()
+    """Scans of later kernels, for whose first pass over the batch this kernel serves."""
     simd: Simd | None = None
     """On `cpu`, whether a vector holds one scalar of several elements or several of one.
     The fields below are for the other targets."""
@@ -69,6 +72,8 @@ class Plan(Model):
     target: Target = "cuda"
     arch: str = "sm_90"
     """The device whose limits the plan must keep. `cpu` has none: its compiler is told."""
+    reproducible: bool = False
+    """Float scatters add in a fixed order, so that every run gives the same bits."""
     opened: tuple[str, ...] = ()
     """Function calls that are replaced by their bodies, outermost first, so that kernels can
     end inside them. Call or value `x` in the body of call `c3` is then named `c3/x`."""

@@ -22,8 +22,8 @@ class Signature:
 
 # fmt: off
 _FAMILIES: dict[Signature, tuple[ElementwiseOp, ...]] = {
-    Signature(1, "special"): ("cast", "exponent"),
-    Signature(2, "special"): ("ldexp",),
+    Signature(1, "special"): ("cast", "exponent", "real", "imag", "conj"),
+    Signature(2, "special"): ("ldexp", "complex"),
     Signature(3, "special"): ("where",),
     Signature(1, "order"): ("copy",),
     Signature(2, "order"): ("minimum", "maximum"),

@@ -1,12 +1,19 @@
 """Scalar types, shapes and strided views: the vocabulary of both files."""
 
 from enum import StrEnum
+from functools import cached_property
 from math import prod
+from string import digits
 from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 Shape = tuple[Annotated[int, Field(ge=0)], ...]
+Extent = tuple[str | Annotated[int, Field(ge=0)], ...]
+"""Lengths of axes: numbers, or the names of sizes that are known only at run time."""
+
+BATCH_SIZE = "batch.size"
+"""The name of N among those sizes. No program can give a table's size this name."""
 
 
 class Model(BaseModel):
@@ -17,30 +24,59 @@ class Model(BaseModel):
     )
 
 
+_NUMPY_KINDS = {"i": "int", "u": "uint", "f": "float", "bf": "bfloat", "c": "complex"}
+
+
 class DType(StrEnum):
     BOOL = "bool"
     I32 = "i32"
     I64 = "i64"
+    U32 = "u32"
+    U64 = "u64"
     F32 = "f32"
     F64 = "f64"
+    C64 = "c64"
+    C128 = "c128"
+    U8 = "u8"
+    F16 = "f16"
+    BF16 = "bf16"
+
+    @cached_property
+    def bytes(self) -> int:
+        return 1 if self is DType.BOOL else int(self.lstrip("iufbc")) // 8
 
     @property
-    def bytes(self) -> int:
-        return 1 if self is DType.BOOL else int(self[1:]) // 8
+    def is_storage(self) -> bool:
+        """Such a scalar can be moved and cast, but not computed with."""
+        return self in ("u8", "f16", "bf16")
 
     @property
     def is_float(self) -> bool:
-        return self[0] == "f"
+        return self in ("f32", "f64")
+
+    @property
+    def is_complex(self) -> bool:
+        return self in ("c64", "c128")
 
     @property
     def is_integer(self) -> bool:
-        return self[0] == "i"
+        return self in ("i32", "i64", "u32", "u64")
 
     @property
+    def is_unsigned(self) -> bool:
+        return self in ("u32", "u64")
+
+    @property
+    def real(self) -> "DType":
+        """The type of a complex number's parts; any other type itself."""
+        return DType(f"f{4 * self.bytes}") if self.is_complex else self
+
+    @cached_property
     def numpy_name(self) -> str:
+        """NumPy knows `bfloat16` only once the package ml_dtypes is imported."""
         if self is DType.BOOL:
             return "bool"
-        return ("float" if self.is_float else "int") + self[1:]
+        return f"{_NUMPY_KINDS[self.rstrip(digits)]}{8 * self.bytes}"
 
 
 def type_name(dtype: DType, shape: Shape) -> str:

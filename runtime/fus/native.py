@@ -9,7 +9,7 @@ from pathlib import Path
 from fus.conversion import Array
 from fus_ir.diagnostics import Diagnostic, Error, Position
 
-STATUS_BYTES = 8
+STATUS_BYTES = 128
 ELEMENT_FAILED = -1
 
 HINTS_BY_CUDA_ERROR = {
@@ -97,7 +97,7 @@ class Library:
             self._require_success(code)
 
     def run(self, n: int, arrays: Sequence[Array]) -> None:
-        status = ctypes.c_ulonglong()
+        status = ctypes.create_string_buffer(STATUS_BYTES)
         code = self._run(c_longlong(n), *(c_void_p(a.ctypes.data) for a in arrays), byref(status))
         if code == ELEMENT_FAILED:
             self.raise_fault(bytes(status))

@@ -25,6 +25,7 @@ from fus_compiler.library.primitives import Array
 from fus_compiler.mapping.device import round_up
 from fus_ir.diagnostics import Diagnostic, Error
 from fus_ir.plan import Target
+from fus_ir.types import BATCH_SIZE
 
 # NaN; and a value that no bool has, and few integers.
 FLOAT_POISON, OTHER_POISON = 0xFF, 0x95
@@ -136,14 +137,14 @@ class Trial:
         self, built: Built, device: Device, n: int, distinct: int, arrays: Arrays, misaligned: bool
     ) -> None:
         self.n = n
-        self.traffic_bytes = sum(port.bytes(n) for port in built.ports)
+        self.traffic_bytes = sum(port.bytes({BATCH_SIZE: n}) for port in built.ports)
         self._first = built
         self._ports = built.ports
         self._device = device
         self._distinct = distinct
         self._host = for_ports(self._ports, arrays, distinct)
         self._buffers = [
-            Buffer(device, port.bytes(n), number, port.value.dtype.bytes * misaligned)
+            Buffer(device, port.bytes({BATCH_SIZE: n}), number, port.value.dtype.bytes * misaligned)
             for number, port in enumerate(self._ports)
         ]
         self._status = Buffer(device, STATUS_BYTES, len(self._ports))
@@ -211,7 +212,9 @@ class Trial:
         outputs = [number for number, port in enumerate(self._ports) if port.is_output]
         got = list(self._host)
         for number in outputs:
-            got[number] = self._buffers[number].download(self._ports[number].bytes(self._distinct))
+            got[number] = self._buffers[number].download(
+                self._ports[number].bytes({BATCH_SIZE: self._distinct})
+            )
         # Many plans give the same bits, and comparing may run the reference again.
         bits = tuple(hashlib.sha256(got[number].tobytes()).digest() for number in outputs)
         if bits not in self._verdicts:

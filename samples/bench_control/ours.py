@@ -11,6 +11,7 @@ from bench.trial import Job as CopyJob
 from bench_control.job import Job
 from fus_compiler.emit.interface import ports
 from fus_compiler.planner.plan import make_plan
+from fus_ir.types import BATCH_SIZE
 
 
 def _build(job: Job) -> fus.Built:
@@ -57,7 +58,7 @@ class Copy(CopyTrial):
     """Has the traffic of the problem's arguments and outputs."""
 
     def __init__(self, job: Job) -> None:
-        traffic_bytes = sum(port.bytes(job.n) for port in ports(job.problem.parse()))
+        traffic_bytes = sum(port.bytes({BATCH_SIZE: job.n}) for port in ports(job.problem.parse()))
         super().__init__(CopyJob(job.name, job.spelling, traffic_bytes, job.target))
 
     def check(self) -> None:

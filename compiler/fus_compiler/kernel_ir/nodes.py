@@ -89,12 +89,27 @@ class Shuffle:
 
 
 @dataclass(frozen=True, eq=False)
+class Neighbour:
+    """What `value` is in this lane of another element of the group. No element may be absent.
+
+    A group is the elements that a block works on at one time: a warp's, or a vector's.
+    """
+
+    dtype: DType
+    value: "Expression"
+    place: "Expression"
+    """The same for the whole group."""
+    backwards: bool
+    """`place` counts back from this element. If there is none that far, it gives its own value."""
+
+
+@dataclass(frozen=True, eq=False)
 class Read:
     dtype: DType
     variable: Variable
 
 
-Expression = Literal | Symbol | Operation | Load | Part | Shuffle | Read
+Expression = Literal | Symbol | Operation | Load | Part | Shuffle | Neighbour | Read
 
 
 class Scope(IntEnum):
@@ -135,6 +150,7 @@ class For:
     count: Expression
     body: "Statements"
     divergent: bool = False
+    unrolled: bool = False
 
 
 @dataclass(frozen=True)
@@ -147,6 +163,30 @@ class Report:
     """Records an index out of range."""
 
     site: int
+
+
+@dataclass(frozen=True)
+class Sink:
+    """A table that elements scatter to, `width` neighbouring scalars at a time."""
+
+    name: str
+    argument: str
+    dtype: DType
+    op: OneOf["add", "minimum", "maximum"]
+    width: int
+
+
+@dataclass(frozen=True)
+class Deposit:
+    """If `wanted`, combines `values` into the table from its scalar `index` on, an i64.
+
+    Every lane of the group reaches it.
+    """
+
+    sink: Sink
+    index: Expression
+    values: tuple[Expression, ...]
+    wanted: Expression
 
 
 @dataclass(frozen=True)
@@ -251,6 +291,17 @@ class EachElement:
     rounds: int
 
 
+@dataclass(frozen=True)
+class Sweep:
+    """Runs for each block of elements in this span, in order. Variables outlive a block.
+
+    A kernel that has one gives each block of threads a span of the batch. The statements around it
+    run once for the span, in every lane of a group.
+    """
+
+    body: "Statements"
+
+
 Statement = (
     Let
     | Assign
@@ -259,6 +310,7 @@ Statement = (
     | For
     | Break
     | Report
+    | Deposit
     | Invoke
     | Touch
     | Barrier
@@ -269,12 +321,21 @@ Statement = (
     | WaitForCopies
     | Point
     | EachElement
+    | Sweep
 )
 Statements = tuple[Statement, ...]
 
 LANE = Symbol(DType.I32, "lane")
 ACTIVE = Symbol(DType.BOOL, "active")
 """False past the batch's end. Such an element computes on rubbish, and has no effect."""
+ELEMENT_NUMBER = Symbol(DType.I64, "element_number")
+SPAN_NUMBER = Symbol(DType.I64, "span_number")
+PLACE = Symbol(DType.I32, "place")
+"""This element's number in its group."""
+GROUP_DOUBLINGS = Symbol(DType.I32, "GROUP_DOUBLINGS")
+"""The group has two to this power places."""
+LAST_PLACE = Symbol(DType.I32, "last_place")
+"""That of the group's last active element; negative if it has none."""
 
 
 @dataclass(frozen=True)
@@ -305,3 +366,7 @@ class Kernel:
     body: Statements
     names: dict[Expression, tuple[str, bool]]
     """What to call an expression, and whether that is one of the program's own names."""
+    sizes: tuple[str, ...] = ()
+    """The names of the i64 symbols that the host passes by value."""
+    sinks: tuple[Sink, ...] = ()
+    sweeps: bool = False

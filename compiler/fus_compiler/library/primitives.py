@@ -44,6 +44,10 @@ _MEANINGS_AND_COSTS: dict[ElementwiseOp, tuple[Callable[..., Array], int]] = {
     "where": (np.where, 1),  # (bool, T, T) -> T
     "exponent": (lambda x: np.frexp(x)[1], 6),  # float -> i32, as frexp
     "ldexp": (np.ldexp, 8),  # (float, i32) -> float
+    "real": (np.real, 0),
+    "imag": (np.imag, 0),
+    "conj": (np.conj, 0),
+    "complex": (np.vectorize(complex, otypes=[complex]), 0),
     "negative": (np.negative, 0),
     "add": (np.add, 1),
     "subtract": (np.subtract, 1),

@@ -17,7 +17,7 @@
 namespace fus::host {
 namespace {
 
-static_assert(sizeof(fus_status) == sizeof(Status));
+static_assert(offsetof(fus_status, kept) == sizeof(Status));
 
 // Every target gives these CUDA's numbers.
 constexpr int INVALID_ARGUMENT = 1, OUT_OF_MEMORY = 2;

@@ -8,12 +8,14 @@
 /* A cudaStream_t points to one of these, so callers need no CUDA header for it. */
 struct CUstream_st;
 
-/* A function that returns an int gives 0, a cudaError_t, or this: an element failed. */
-enum { FUS_ELEMENT_FAILED = -1 };
+/* A function that returns an int gives 0, a cudaError_t, or one of these: an element failed, or
+ * the program takes a minimum or maximum over the batch and n is 0. */
+enum { FUS_ELEMENT_FAILED = -1, FUS_EMPTY_BATCH = -2 };
 
-/* What went wrong at run time. `fault` is 0 if nothing did. */
+/* What a run found out. */
 typedef struct fus_status {
-    unsigned long long fault;
+    unsigned long long fault; /* 0 if nothing went wrong */
+    long long kept[15];       /* for each filtered output in turn, the elements that it holds */
 } fus_status;
 
 /* A kernel as it runs on the current device. On a CPU, `threads` are the most that a launch
