@@ -2,22 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
-from math import prod
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fus.conversion import Array, converts, rounded
-from fus.slots import Slot, batch_of_arrays, refusal
+from fus.conversion import Array, converts, numpy_dtype, rounded
+from fus.slots import Extents, Slot, extents_of_arrays, refusal
 from fus_compiler.emit.interface import Port
-from fus_ir.types import Shape
 
 Arrays = Mapping[str, Array]
 
 
 def slot_of(port: Port) -> Slot:
     value = port.value
-    return Slot(port.name, value.dtype.numpy_name, value.shape, value.uniform, port.description)
+    dtype = value.dtype.numpy_name
+    return Slot(
+        port.name, dtype, value.shape, value.uniform, port.description, value.rows, port.kept
+    )
 
 
 def converted(
@@ -40,13 +41,18 @@ def conversion_note(slot: Slot, array: Array) -> str | None:
     return f"converted {slot.name} from {array.dtype.name} to {slot.dtype}"
 
 
-def batch_size(ports: Sequence[Port], arrays: Arrays) -> int | None:
-    """Checks each argument's type and shape, and returns N; None if the program has no input."""
+def extents_of(ports: Sequence[Port], arrays: Arrays, n: int | None = None) -> Extents:
+    """Checks each argument's type and shape, and that there is at most one batch axis."""
     slots = [slot_of(port) for port in ports if not port.is_output]
-    batch = batch_of_arrays(slots, in_order(slots, arrays))
-    if len(batch) > 1:
+    extents = extents_of_arrays(slots, in_order(slots, arrays), n)
+    if len(batch := extents.batch) > 1:
         raise refusal(f"the inputs have the batch axes {list(batch)}, and this takes only one")
-    return batch[0] if batch else None
+    return extents
+
+
+def batch_size(ports: Sequence[Port], arrays: Arrays) -> int | None:
+    """N; None if the program has no input."""
+    return next(iter(extents_of(ports, arrays).batch), None)
 
 
 def in_order(slots: Sequence[Slot], arrays: Arrays) -> list[Array]:
@@ -60,22 +66,24 @@ def in_order(slots: Sequence[Slot], arrays: Arrays) -> list[Array]:
 
 
 def for_ports(ports: Sequence[Port], arguments: Arrays, n: int) -> list[Array]:
-    """Dense, aligned, native arrays: the first n elements of each argument, and empty outputs."""
+    """Dense, aligned, native arrays: the arguments, with inputs cut to n, and empty outputs."""
+    extents = extents_of(ports, arguments).with_n(n)
 
     def array_for(port: Port) -> Array:
+        slot = slot_of(port)
         if port.is_output:
-            return empty(slot_of(port), (n,))
-        array = arguments[port.name] if port.value.uniform else arguments[port.name][:n]
-        return np.require(array, np.dtype(port.value.dtype.numpy_name), ["C", "A"])
+            return empty(slot, extents)
+        array = arguments[slot.name][:n] if slot.is_batched else arguments[slot.name]
+        return np.require(array, numpy_dtype(slot.dtype), ["C", "A"])
 
     return [array_for(port) for port in ports]
 
 
-def empty(slot: Slot, batch: Shape) -> Array:
+def empty(slot: Slot, extents: Extents) -> Array:
     try:
-        return np.empty(slot.shape_for(batch), slot.dtype)
+        return np.empty(slot.shape_for(extents), numpy_dtype(slot.dtype))
     except (MemoryError, ValueError):
-        size_bytes = slot.bytes_for(prod(batch))
+        size_bytes = slot.bytes_for(extents)
         raise refusal(
             f"{slot.name} needs {size_bytes:,} bytes, which is more than there is"
         ) from None

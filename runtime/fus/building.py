@@ -44,5 +44,6 @@ def build_files(
     dag: Dag, symbol: str, files: dict[str, str], target: Target, optimize: bool = True
 ) -> Built:
     """Builds generated files, which the caller may have edited."""
-    library = Library(build_program(files, target, optimize), symbol, len(ports(dag)), dag.lines)
+    path = build_program(files, target, optimize)
+    library = Library(path, symbol, len(dag.sizes), len(ports(dag)), dag.lines)
     return Built(dag, symbol, target, files, library)

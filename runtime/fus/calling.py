@@ -8,13 +8,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations
-from math import prod
 from typing import Any
 
 from fus.executable import Executable
 from fus.memory import Layout, Memory, dtype_name
 from fus.native import STATUS_BYTES
-from fus.slots import ArgumentError, Slot, common_batch, refusal
+from fus.slots import ArgumentError, Slot, common_extents, refusal
 from fus.streaming import stream_through_gpu
 from fus.uniforms import kind_of, place_uniform
 from fus_ir.types import Shape
@@ -106,12 +105,12 @@ def _fit(executable: Executable, memory: Memory, layouts: tuple[Layout | None, .
             from_host.append(number)
             continue
         dtype, shape, is_dense = layout
-        batches[slot.name] = slot.batch_of(dtype_name(dtype), shape)
+        batches[slot] = slot.leading_axes(dtype_name(dtype), shape)
         if not is_dense:
             strided.append(number)
 
-    batch = common_batch(batches)
-    n, new_scratch = prod(batch), None
+    batch = common_extents(batches)
+    n, new_scratch = batch.n, None
     if (workspace_bytes := executable.library.workspace_bytes(n)) or executable.library.can_fail:
         new_scratch = memory.allocator((STATUS_ROOM_BYTES + workspace_bytes,), "uint8")
     return Fit(
@@ -123,7 +122,7 @@ def _fit(executable: Executable, memory: Memory, layouts: tuple[Layout | None, .
             memory.allocator(s.shape_for(batch), s.dtype) for s in executable.outputs
         ),
         new_scratch=new_scratch,
-        sizes_bytes=tuple(slot.bytes_for(n) for slot in executable.slots),
+        sizes_bytes=tuple(slot.bytes_for(batch) for slot in executable.slots),
         is_streamed=executable.on_gpu and not memory.on_gpu,
     )
 

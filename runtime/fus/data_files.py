@@ -15,7 +15,7 @@ import numpy as np
 
 from fus.arrays import Arrays, conversion_note, converted, empty, in_order, slot_of
 from fus.conversion import Array
-from fus.slots import Slot, common_batch, names, refusal
+from fus.slots import Extents, Slot, common_extents, names, refusal
 from fus_compiler.emit.interface import Port
 from fus_ir.diagnostics import Diagnostic, Error
 from fus_ir.files import blaming, replacing
@@ -49,7 +49,7 @@ def read_arguments(ports: Sequence[Port], files: Sequence[DataFile]) -> Data:
     slots = [slot_of(port) for port in ports if not port.is_output]
     _require_known(slots, files, "argument")
     arrays: dict[str, Array] = {}
-    batches: dict[str, Shape] = {}
+    batches: dict[Slot, Shape] = {}
     notes: list[str] = []
     for file in files:
         found = {file.name: _map_npy(file.path)} if file.name else _read_npz(file.path)
@@ -57,14 +57,14 @@ def read_arguments(ports: Sequence[Port], files: Sequence[DataFile]) -> Data:
             for slot in (slot for slot in slots if slot.name in found):
                 array = found[slot.name]
                 note = conversion_note(slot, array)
-                batches[slot.name] = slot.batch_of(
+                batches[slot] = slot.leading_axes(
                     slot.dtype if note else array.dtype.name, array.shape
                 )
                 notes += filter(None, [note])
             arrays |= found if file.name else converted(ports, found)[0]
     with blaming(files[0].path) if len(files) == 1 else nullcontext():
         in_order(slots, arrays)
-        return Data(arrays, common_batch(batches), notes)
+        return Data(arrays, common_extents(batches).batch, notes)
 
 
 def _require_known(slots: Sequence[Slot], files: Sequence[DataFile], role: str) -> None:
@@ -127,14 +127,14 @@ def saving_outputs(
                 draft = drafts.enter_context(replacing(mapped[slot.name]))
                 arrays[slot.name] = _new_npy(draft, slot, batch)
             elif archives or not files:
-                arrays[slot.name] = empty(slot, batch)
+                arrays[slot.name] = empty(slot, Extents(batch))
         yield arrays
         for archive in archives:
             _write_npz(archive, arrays)
 
 
 def _new_npy(path: Path, slot: Slot, batch: Shape) -> Array:
-    array = np.lib.format.open_memmap(path, "w+", slot.dtype, slot.shape_for(batch))
+    array = np.lib.format.open_memmap(path, "w+", slot.dtype, slot.shape_for(Extents(batch)))
     # A full disk is an error now, but would kill the process at a write to the mapping.
     with path.open("r+b") as file:
         os.posix_fallocate(file.fileno(), 0, path.stat().st_size)

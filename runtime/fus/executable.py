@@ -23,7 +23,10 @@ class Executable:
         self.slots = (*self.arguments, *self.outputs)
         self.on_gpu = translation.target == "cuda"
         path = _build(translation)
-        self.library = Library(path, translation.symbol, len(self.slots), translation.lines)
+        self.size_count = len({n for s in self.arguments for n in s.rows if isinstance(n, str)})
+        self.library = Library(
+            path, translation.symbol, self.size_count, len(self.slots), translation.lines
+        )
 
         inputs = [number for number, slot in enumerate(self.arguments) if not slot.uniform]
         self.leader = next(iter(inputs), 0 if self.arguments else None)

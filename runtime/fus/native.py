@@ -1,7 +1,8 @@
 """The two generated libraries as Python objects."""
 
 import ctypes
-from collections.abc import Sequence
+import struct
+from collections.abc import Iterable, Sequence
 from ctypes import byref, c_char, c_char_p, c_double, c_int, c_longlong, c_size_t, c_void_p
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +11,9 @@ from fus.conversion import Array
 from fus_ir.diagnostics import Diagnostic, Error, Position
 
 STATUS_BYTES = 128
-ELEMENT_FAILED = -1
+STATUS = struct.Struct("Q15q")
+"""`fus_status`: the fault, and the filters' counts."""
+ELEMENT_FAILED, EMPTY_BATCH = -1, -2
 
 HINTS_BY_CUDA_ERROR = {
     3: "a forked child cannot use CUDA if its parent has; start processes with spawn",
@@ -65,15 +68,22 @@ class _Verdict(ctypes.Structure):
 
 
 class Library:
-    """The functions of a program's C header. `pointers` holds one address for each port."""
+    """The functions of a program's C header. `pointers` holds one address for each port,
+    and `sizes` are the tables', as declared.
+    """
 
     def __init__(
-        self, path: Path, symbol: str, port_count: int, lines: dict[str, dict[int, str]]
+        self,
+        path: Path,
+        symbol: str,
+        size_count: int,
+        port_count: int,
+        lines: dict[str, dict[int, str]],
     ) -> None:
         self._dll = ctypes.CDLL(str(path))
         self._lines = lines
         self._launch = self._dll[f"{symbol}_launch"]
-        self._launch.argtypes = (c_longlong, *[c_void_p] * (port_count + 3))
+        self._launch.argtypes = [c_longlong] * (1 + size_count) + [c_void_p] * (port_count + 3)
         self.launch_address = ctypes.cast(self._launch, c_void_p).value or 0
         self._run = self._dll[f"{symbol}_run"]
         self._describe_kernel = self._dll[f"{symbol}_describe_kernel"]
@@ -87,44 +97,58 @@ class Library:
         self.can_fail = bool(can_fail())
         self.kernel_count = int(self._dll[f"{symbol}_kernel_count"]())
 
-    def workspace_bytes(self, n: int) -> int:
-        return int(self._workspace_bytes(c_longlong(n)))
+    def workspace_bytes(self, n: int, sizes: Iterable[int] = ()) -> int:
+        return int(self._workspace_bytes(*map(c_longlong, (n, *sizes))))
 
     def launch(
-        self, n: int, pointers: Sequence[int], workspace: int, status: int, stream: int
+        self,
+        n: int,
+        pointers: Sequence[int],
+        workspace: int,
+        status: int,
+        stream: int,
+        sizes: Iterable[int] = (),
     ) -> None:
-        if code := self._launch(n, *pointers, workspace, status, stream):
-            self._require_success(code)
+        if code := self._launch(n, *sizes, *pointers, workspace, status, stream):
+            self.require_success(code)
 
-    def run(self, n: int, arrays: Sequence[Array]) -> None:
+    def run(self, n: int, arrays: Sequence[Array], sizes: Iterable[int] = ()) -> Sequence[int]:
+        """Gives the filters' counts."""
         status = ctypes.create_string_buffer(STATUS_BYTES)
-        code = self._run(c_longlong(n), *(c_void_p(a.ctypes.data) for a in arrays), byref(status))
-        if code == ELEMENT_FAILED:
-            self.raise_fault(bytes(status))
-        self._require_success(code)
+        pointers = (c_void_p(array.ctypes.data) for array in arrays)
+        code = self._run(*map(c_longlong, (n, *sizes)), *pointers, byref(status))
+        if code != ELEMENT_FAILED:
+            self.require_success(code)
+        return self.raise_fault(bytes(status))
 
-    def raise_fault(self, status: bytes) -> None:
-        """Raises the fault that a status record holds, if it holds one."""
-        if not any(status):
-            return
+    def raise_fault(self, status: bytes) -> Sequence[int]:
+        """Raises the fault that a status record holds, or else gives the filters' counts."""
+        fault, *kept = STATUS.unpack(status)
+        if not fault:
+            return kept
         text = ctypes.create_string_buffer(8192)
-        record = ctypes.c_ulonglong.from_buffer_copy(status)
+        record = (c_longlong * (STATUS_BYTES // 8)).from_buffer_copy(status)
         self._status_message(byref(record), text, c_size_t(len(text)))
-        site, _, message = text.value.decode(errors="replace").rpartition(": error: ")
+        raise ElementError(self._diagnostic(text.value))
+
+    def _diagnostic(self, text: bytes) -> Diagnostic:
+        site, _, message = text.decode(errors="replace").rpartition(": error: ")
         file, line, column = site.rsplit(":", 2)
         where = Position(file=file, line=int(line), column=int(column))
-        raise ElementError(Diagnostic(message, where, self._lines.get(file, {}).get(where.line)))
+        return Diagnostic(message, where, self._lines.get(file, {}).get(where.line))
 
     def kernels(self) -> tuple[KernelInfo, ...]:
         infos = [_KernelInfo() for _ in range(self.kernel_count)]
         for number, info in enumerate(infos):
-            self._require_success(self._describe_kernel(number, byref(info)))
+            self.require_success(self._describe_kernel(number, byref(info)))
         return tuple(KernelInfo(info.name.decode(), *info.numbers) for info in infos)
 
     def reverse_emulated_threads(self, reverse: bool) -> None:
         self._dll.fus_emu_reverse_order(int(reverse))
 
-    def _require_success(self, code: int) -> None:
+    def require_success(self, code: int) -> None:
+        if code == EMPTY_BATCH:
+            raise Error(self._diagnostic(self._error_message(code)))
         if code != 0:
             raise run_failure(code, self._error_message(code).decode())
 

@@ -21,7 +21,7 @@ def run_in_pieces(program: Program, arguments: Arrays, outputs: Arrays, batch: S
     """Fills those outputs that are given. Each piece of an argument is converted as it is read."""
     rows, row_elements = (batch or (1,))[0], prod(batch[1:])
     slots = (*program.arguments, *program.outputs)
-    row_bytes = sum(slot.bytes_for(row_elements) for slot in slots if not slot.uniform)
+    row_bytes = sum(slot.element_bytes * row_elements for slot in slots if not slot.uniform)
     step = max(1, PIECE_BYTES // max(1, row_bytes))
 
     console, start = Console(stderr=True), time.monotonic()

@@ -17,7 +17,7 @@ from itertools import accumulate
 from fus.executable import Executable
 from fus.gpu import Gpu, load_gpu
 from fus.native import STATUS_BYTES, ElementError
-from fus.slots import Slot
+from fus.slots import Extents, Slot
 
 LEAST_CHUNK_BYTES, MOST_CHUNK_BYTES = 8 << 20, 32 << 20
 """Each chunk costs some calls and a wait, which at 4 MiB take longer than its copies."""
@@ -96,7 +96,12 @@ def stream_through_gpu(executable: Executable, n: int, addresses: Sequence[int])
     gpu = load_gpu()
     device = gpu.current_device()
     arrays = [
-        _HostArray(slot, at, _is_pinned(gpu, at, slot.bytes_for(n)), i >= len(executable.arguments))
+        _HostArray(
+            slot,
+            at,
+            _is_pinned(gpu, at, slot.bytes_for(Extents((n,)))),
+            i >= len(executable.arguments),
+        )
         for i, (slot, at) in enumerate(zip(executable.slots, addresses, strict=True))
     ]
     chunk = _elements_per_chunk(executable, n)
@@ -139,7 +144,7 @@ def _run_chunk(
     count: int,
 ) -> None:
     library, stream = executable.library, channel.stream
-    sizes = [array.slot.bytes_for(count) for array in arrays]
+    sizes = [array.slot.bytes_for(Extents((count,))) for array in arrays]
     padded = (size + -size % ALIGNMENT_BYTES for size in (STATUS_BYTES, *sizes))
     *offsets, end = accumulate(padded)
     staging = channel.staging.with_room(end)
@@ -148,7 +153,9 @@ def _run_chunk(
     pointers = [device + offset for offset in offsets]
     arriving, leaving = [], [_Part(STATUS_BYTES, staging, staging, device)]
     for array, size, offset in zip(arrays, sizes, offsets, strict=True):
-        host = array.address + (0 if array.slot.uniform else array.slot.bytes_for(first))
+        host = array.address + (
+            0 if array.slot.uniform else array.slot.bytes_for(Extents((first,)))
+        )
         part = _Part(size, host, host if array.is_pinned else staging + offset, device + offset)
         if size and not array.is_output:
             arriving.append(part)

@@ -9,6 +9,7 @@ from fus.in_place import in_place_pairs
 from fus.machine import default_arch, default_target, target_for_plan
 from fus.slots import refusal
 from fus.translation import Request, Translation, file_digest
+from fus_compiler.chunking.reach import is_batch_wide
 from fus_compiler.emit.files import program_files, support_files
 from fus_compiler.emit.interface import ports
 from fus_compiler.frontend.loading import load, new_source
@@ -22,6 +23,8 @@ from fus_ir.plan import Plan, Target
 def translate(request: Request) -> Translation:
     path = request.path
     dag = parse_source(request.text, str(path).removesuffix(".fus"), request.overrides)
+    if is_batch_wide(dag):
+        raise refusal("fus.compile does not yet take calls across the batch", "use fus.run")
     used = load(new_source(request.text, str(path), path.name)).used_files
     uses = {_from_folder(file, path.parent): file_digest(file) for file in used}
     plan = _plan(dag, request)

@@ -80,7 +80,9 @@ def file_digest(path: Path) -> str | None:
 
 def _from_json(data: dict[str, Any]) -> Translation:
     for group in ("arguments", "outputs"):
-        data[group] = tuple(Slot(**s | {"shape": tuple(s["shape"])}) for s in data[group])
+        data[group] = tuple(
+            Slot(**s | {"shape": tuple(s["shape"]), "rows": tuple(s["rows"])}) for s in data[group]
+        )
     data["in_place"] = frozenset(map(tuple, data["in_place"]))
     data["lines"] = {
         file: {int(number): text for number, text in lines.items()}

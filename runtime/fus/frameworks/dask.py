@@ -16,7 +16,7 @@ from fus import calling
 from fus.executable import Executable
 from fus.frameworks import caller_for
 from fus.native import ElementError
-from fus.slots import Slot, batch_of_arrays, refusal
+from fus.slots import Slot, extents_of_arrays, refusal
 from fus.uniforms import host_uniform
 from fus_ir.types import Shape
 
@@ -30,7 +30,7 @@ def call(
         raise refusal("Dask's arrays cannot be written, so a call on them takes no out")
     slots = executable.arguments
     arrays = [_whole_elements(value, slot) for value, slot in zip(values, slots, strict=True)]
-    batch = batch_of_arrays(slots, arrays)
+    batch = extents_of_arrays(slots, arrays).batch
 
     # Axes are labelled for `blockwise`: the batch's are shared, and an element's are its own.
     axes = [f"batch {axis}" for axis in range(len(batch))]
@@ -61,7 +61,7 @@ def _whole_elements(value: Any, slot: Slot) -> Any:
         return host_uniform(value, slot, DESCRIPTION).copy()
     if np.isnan(value.shape).any():
         raise refusal(f"the size of {slot.name} is unknown", "call its compute_chunk_sizes() first")
-    batch_rank = len(slot.batch_of(value.dtype.name, value.shape))
+    batch_rank = len(slot.leading_axes(value.dtype.name, value.shape))
     return value.rechunk(dict.fromkeys(range(batch_rank, value.ndim), -1))
 
 

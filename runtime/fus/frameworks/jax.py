@@ -6,7 +6,6 @@ A call that would have to pass a derivative on is refused, and so is a type that
 import ctypes
 from collections.abc import Callable, Sequence
 from functools import cache
-from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from fus import calling
 from fus.executable import Executable
 from fus.frameworks.numpy import HOST
 from fus.native import STATUS_BYTES
-from fus.slots import Slot, batch_of_arrays, refusal
+from fus.slots import Slot, extents_of_arrays, refusal
 from fus.toolchain import build_xla_support
 from fus.uniforms import host_uniform
 
@@ -73,8 +72,8 @@ def _jitted(executable: Executable) -> Callable[..., Any]:
     name = _registered(len(executable.slots), "CUDA" if executable.on_gpu else "cpu")
 
     def launch(*arrays: Any) -> Any:
-        batch = batch_of_arrays(executable.arguments, arrays)
-        n = prod(batch)
+        batch = extents_of_arrays(executable.arguments, arrays)
+        n = batch.n
         types = [jax.ShapeDtypeStruct(s.shape_for(batch), s.dtype) for s in executable.outputs]
         for size_bytes in (library.workspace_bytes(n), STATUS_BYTES):
             types.append(jax.ShapeDtypeStruct((size_bytes,), "uint8"))

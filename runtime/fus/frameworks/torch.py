@@ -18,7 +18,7 @@ from fus import calling
 from fus.conversion import Array
 from fus.executable import LOADED, Executable
 from fus.memory import Layout, Memory, repeats_entries
-from fus.slots import Slot, refusal
+from fus.slots import Extents, Slot, refusal
 from fus.uniforms import kind_of
 from fus_ir.types import Shape, dense_strides
 
@@ -176,7 +176,7 @@ def _operator_shapes(key: str, tensors: list[Any]) -> list[Any]:
     leader, slot = tensors[executable.leader or 0], executable.arguments[executable.leader or 0]
     batch = tuple(leader.shape[: max(0, leader.ndim - len(slot.shape))])
     return [
-        leader.new_empty(output.shape_for(batch), dtype=getattr(torch, output.dtype))
+        leader.new_empty(output.shape_for(Extents(batch)), dtype=getattr(torch, output.dtype))
         for output in executable.outputs
     ]
 
