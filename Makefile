@@ -11,7 +11,7 @@ GPU_ARCH := $(shell nvidia-smi -i 0 --query-gpu=compute_cap --format=csv,noheade
 PYTHON = python3
 VENV = $(ROOT)/.venv
 TARGET = $(if $(GPU_ARCH),cuda,cpu)
-ARCH = $(or $(GPU_ARCH),sm_90)
+ARCH = $(if $(filter opencl,$(TARGET)),generic,$(or $(GPU_ARCH),sm_90))
 STRATEGY = auto
 DEFINES =
 PLANNER = $(BIN)fus-plan --target $(TARGET) --arch $(ARCH) --strategy $(STRATEGY)
@@ -62,6 +62,7 @@ test: $(call installed,dev bench)
 test-long: export FUS_RANDOM_EXAMPLES = 100
 test-long: $(call installed,dev)
 	$(PYTEST) tests/random_programs
+	$(PYTEST) -m long
 
 test-gpu: $(call installed,dev $(NVCC_EXTRA) cuda)
 	$(PYTEST) -m gpu
@@ -81,6 +82,9 @@ bench: $(call installed,$(if $(filter cuda,$(TARGET)),$(NVCC_EXTRA) cuda))
 COMPILER := $(shell find $(ROOT)/compiler $(ROOT)/ir_schema -type f -not -name '*.pyc')
 PLANNER_FILES = $(wildcard $(PLANNER) $(shell command -v $(firstword $(PLANNER))))
 TOOLCHAIN = $(call installed,$(if $(filter cuda,$(TARGET)),$(NVCC_EXTRA)))
+# A device file's plan says itself what nvcc compiles for.
+BUILD = TARGET=$(TARGET) $(addprefix ARCH=,$(filter sm_%,$(filter-out %.json,$(ARCH))))
+MAKEOVERRIDES := $(filter-out ARCH=%,$(MAKEOVERRIDES))
 PARSE = $(BIN)fus-parse $(addprefix -D ,$(DEFINES))
 
 %.dag.json: %.fus .%.parse-command $(COMPILER) | $(call installed)
@@ -97,10 +101,10 @@ PARSE = $(BIN)fus-parse $(addprefix -D ,$(DEFINES))
 %.gen: %.gen/Makefile ;
 
 %.check: %.gen/Makefile FORCE | $(TOOLCHAIN)
-	$(MAKE) -C $(<D) TARGET=$(TARGET) ARCH=$(ARCH) check
+	$(MAKE) -C $(<D) $(BUILD) check
 
 %.bench: %.gen/Makefile FORCE | $(TOOLCHAIN)
-	$(MAKE) -C $(<D) TARGET=$(TARGET) ARCH=$(ARCH) bench
+	$(MAKE) -C $(<D) $(BUILD) bench
 
 # Make sees only times, so each command is kept in a file that is rewritten when it differs.
 # A .uses file spells paths as the last call did, so another folder or spelling differs too.

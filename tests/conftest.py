@@ -10,6 +10,7 @@ import pytest
 def pytest_configure(config):
     config.addinivalue_line("markers", "nvcc: compiles with nvcc; in CI it may not be skipped")
     config.addinivalue_line("markers", "gpu: runs on an NVIDIA GPU, with nvcc and PyCUDA")
+    config.addinivalue_line("markers", "long: takes too long for `make test`; see `make test-long`")
     if not hasattr(config, "workerinput"):  # Workers inherit the variable, and so share builds.
         folder = TemporaryDirectory(prefix="fus-cache-")
         config.add_cleanup(folder.cleanup)

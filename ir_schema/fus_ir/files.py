@@ -1,4 +1,4 @@
-"""Reads and writes the two files. Equal models give equal bytes, and a write is all or nothing."""
+"""Reads and writes the files. Equal models give equal bytes, and a write is all or nothing."""
 
 import json
 import os
@@ -13,11 +13,12 @@ from pydantic import JsonValue, ValidationError
 from pydantic_core import ErrorDetails, from_json
 
 from fus_ir.dag import Dag
-from fus_ir.diagnostics import Diagnostic, Error, json_path
+from fus_ir.device import DeviceDescription
+from fus_ir.diagnostics import Diagnostic, Error, Position, json_path
 from fus_ir.plan import Plan
 from fus_ir.verify import content_hash, verify_dag
 
-File = TypeVar("File", Dag, Plan)
+File = TypeVar("File", Dag, Plan, DeviceDescription)
 
 LINE_WIDTH = 120
 MOST_DIAGNOSTICS = 5
@@ -56,6 +57,10 @@ def read_dag(path: Path) -> Dag:
 def read_plan(path: Path) -> Plan:
     """Checks the plan's form alone: whether it suits a DAG is for `fus-gen` to say."""
     return _read(Plan, path)
+
+
+def read_device(path: Path) -> DeviceDescription:
+    return _read(DeviceDescription, path)
 
 
 def _read(model: type[File], path: Path) -> File:
@@ -128,7 +133,9 @@ def blaming(path: Path) -> Iterator[None]:
         yield
     except Error as error:
         located = (
-            replace(d, where=f"{path}: {d.where}" if d.where else str(path))
+            d
+            if isinstance(d.where, Position)
+            else replace(d, where=f"{path}: {d.where}" if d.where else str(path))
             for d in error.diagnostics
         )
         raise Error(*located) from None

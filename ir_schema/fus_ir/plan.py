@@ -6,11 +6,16 @@ states is obeyed or refused.
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Discriminator, Field, Tag
 
+from fus_ir.device import DeviceDescription
 from fus_ir.types import Model
 
-Target = Literal["cuda", "emu", "cpu"]
+Target = Literal["cuda", "emu", "cpu", "opencl"]
+Arch = Annotated[
+    Annotated[str, Tag("name")] | Annotated[DeviceDescription, Tag("description")],
+    Discriminator(lambda arch: "name" if isinstance(arch, str) else "description"),
+]
 Simd = Literal["batch", "element"]
 Place = Literal["registers", "shared", "streamed", "global"]
 Count = Annotated[int, Field(ge=1, strict=True)]
@@ -70,8 +75,9 @@ class Plan(Model):
     dag_hash: str
     """The `hash` of the DAG that this plan is for."""
     target: Target = "cuda"
-    arch: str = "sm_90"
-    """The device whose limits the plan must keep. `cpu` has none: its compiler is told."""
+    arch: Arch = "sm_90"
+    """The device whose limits the plan must keep: the name of a built-in one, or a description.
+    `cpu` has none: its compiler is told."""
     reproducible: bool = False
     """Float scatters add in a fixed order, so that every run gives the same bits."""
     opened: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""`fus-gen`: a DAG and a plan in, a folder of CUDA and C++ out."""
+"""`fus-gen`: a DAG and a plan in, a folder of kernels and C++ out."""
 
 from pathlib import Path
 from typing import Annotated

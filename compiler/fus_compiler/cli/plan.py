@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 
 from fus_compiler.cli.common import run_command
+from fus_compiler.mapping.device import read_arch, usual_arch
 from fus_compiler.planner.plan import Strategy, make_plan
 from fus_ir.files import read_dag, to_json, write_text
-from fus_ir.plan import Plan, Target
+from fus_ir.plan import Target
 
 TuneOption = Annotated[
     bool, typer.Option("--tune", help="Time the best few plans on the device; keep the fastest.")
@@ -19,7 +20,13 @@ BudgetOption = Annotated[
 ]
 ArchOption = Annotated[
     str | None,
-    typer.Option(help="The GPU to plan for. [default: sm_90; with --tune, this machine's]"),
+    typer.Option(
+        metavar="NAME|FILE.json",
+        help="The GPU to plan for. [default: sm_90; generic for opencl; to tune, this machine's]",
+    ),
+]
+ReproducibleOption = Annotated[
+    bool, typer.Option("--reproducible", help="Make float scatters give the same bits every time.")
 ]
 
 
@@ -29,20 +36,24 @@ def plan(
     target: Annotated[Target, typer.Option(help="What the generated code runs on.")] = "cuda",
     arch: ArchOption = None,
     strategy: Annotated[Strategy, typer.Option(help="How calls become kernels.")] = "auto",
+    reproducible: ReproducibleOption = False,
     tune: TuneOption = False,
     budget: BudgetOption = None,
 ) -> None:
     """Decides which calls fuse into each kernel, and where their values live."""
     check_budget(tune, budget)
     dag = read_dag(dag_file)
+    asked = {"reproducible": True} if reproducible else {}
     if tune:
         # Imported late: only tuning builds and runs anything.
         from fus.machine import default_arch
         from fus.tuning import tune_aloud
 
-        chosen = tune_aloud(dag, strategy, target, arch or default_arch(target), budget)
+        device = read_arch(arch or default_arch(target))
+        chosen = tune_aloud(dag, strategy, target, device, budget, **asked)
     else:
-        chosen = make_plan(dag, strategy, target, arch or Plan.model_fields["arch"].default)
+        device = read_arch(arch or usual_arch(target))
+        chosen = make_plan(dag, strategy, target, device, **asked)
     write_text(output, to_json(chosen))
 
 

@@ -1,12 +1,19 @@
-"""What the optimizer knows of a GPU.
+"""What the optimizer knows of a GPU: a description, built in or the user's, as a target sees it.
 
-The limits hold for every card of an architecture. The counts and rates are those of one card,
-named beside it; they only rank plans.
+The limits of a built-in architecture hold for all of its cards. The counts and rates are those of
+one card, and only rank plans.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
 
+from fus_ir.dag import Call, Dag, Graph
+from fus_ir.device import DeviceDescription
 from fus_ir.diagnostics import Diagnostic, Error
+from fus_ir.files import read_device
+from fus_ir.plan import Arch, Plan, Target
+from fus_ir.types import DType
 
 KIB = 1024
 WARP_LANES = 32
@@ -17,25 +24,29 @@ SCHEDULERS_PER_SM = 4
 _SMALLEST_L1_BYTES = 28 * KIB
 _REGISTER_GRAIN = 8
 _SHARED_GRAIN_BYTES = 128
+_MOST_SCALAR_BYTES = 8
+VOTE_BYTES = 16
+
+_FILES = {path.stem: path for path in sorted(Path(__file__).with_name("devices").glob("*.json"))}
+ARCHITECTURES = tuple(sorted((n for n in _FILES if n.startswith("sm_")), key=lambda n: int(n[3:])))
+"""NVIDIA's, oldest first."""
 
 
-@dataclass(frozen=True)
-class Device:
-    card: str
-    multiprocessors: int
-    clock_ghz: float
-    peak_gb_per_s: float
-    shared_bytes_per_sm: int
-    threads_per_sm: int
-    blocks_per_sm: int
-    f32_lanes_per_sm: int
-    f64_lanes_per_sm: int
-    reserved_shared_bytes: int = KIB
-    """What the driver takes of each block's shared memory."""
+class Device(DeviceDescription):
+    is_opencl: bool = False
+
+    @property
+    def exchange_bytes(self) -> int:
+        """The shared memory that a block keeps for its lanes to shuffle and vote through."""
+        return _MOST_SCALAR_BYTES * self.most_threads + VOTE_BYTES if self.is_opencl else 0
 
     @property
     def shared_bytes_per_block(self) -> int:
-        return self.shared_bytes_per_sm - self.reserved_shared_bytes
+        """For its tiles."""
+        left = self.shared_bytes_per_sm - self.reserved_shared_bytes
+        if self.is_opencl:
+            left = min(left, self.most_opencl_local_bytes or left)
+        return max(left - self.exchange_bytes, 0)
 
     @property
     def copy_gb_per_s(self) -> float:
@@ -70,24 +81,43 @@ def most_registers(threads_per_sm: int) -> int:
     return min(fitting // _REGISTER_GRAIN * _REGISTER_GRAIN, REGISTER_CAPS[-1])
 
 
-_B200 = Device("B200", 148, 1.97, 8000, 228 * KIB, 2048, 32, 128, 64)
-ARCHITECTURES = {
-    "sm_75": Device("T4", 40, 1.59, 320, 64 * KIB, 1024, 16, 64, 2, reserved_shared_bytes=0),
-    "sm_80": Device("A100", 108, 1.41, 2039, 164 * KIB, 2048, 32, 64, 32),
-    "sm_86": Device("RTX 3090", 82, 1.70, 936, 100 * KIB, 1536, 16, 128, 2),
-    "sm_87": Device("Jetson AGX Orin", 16, 1.30, 205, 164 * KIB, 1536, 16, 128, 2),
-    "sm_89": Device("RTX 4090", 128, 2.52, 1008, 100 * KIB, 1536, 24, 128, 2),
-    "sm_90": Device("H100", 132, 1.98, 3352, 228 * KIB, 2048, 32, 128, 64),
-    "sm_100": _B200,
-    "sm_103": replace(_B200, card="B300", f64_lanes_per_sm=2),
-    "sm_110": Device("Jetson Thor", 20, 1.57, 273, 228 * KIB, 1536, 24, 128, 2),
-    "sm_120": Device("RTX 5090", 170, 2.41, 1792, 100 * KIB, 1536, 24, 128, 2),
-    "sm_121": Device("GB10", 48, 2.42, 273, 100 * KIB, 1536, 24, 128, 2),
-}
+def usual_arch(target: Target) -> str:
+    """What to plan for when nothing is known of the machine."""
+    return "generic" if target == "opencl" else str(Plan.model_fields["arch"].default)
 
 
-def load_device(arch: str) -> Device:
-    if arch not in ARCHITECTURES:
-        hint = f"choose one of {', '.join(ARCHITECTURES)}"
-        raise Error(Diagnostic(f"unknown architecture {arch!r}", "arch", hint=hint))
-    return ARCHITECTURES[arch]
+def read_arch(name_or_path: str) -> Arch:
+    """A built-in device stays a name, and a file is read, so that a plan can carry it."""
+    is_file = name_or_path not in _FILES and ("." in name_or_path or "/" in name_or_path)
+    return read_device(Path(name_or_path)) if is_file else name_or_path
+
+
+@cache
+def load_device(arch: Arch, target: Target = "cuda") -> Device:
+    if isinstance(arch, str):
+        if arch not in _FILES:
+            names = [*ARCHITECTURES, *(name for name in _FILES if name not in ARCHITECTURES)]
+            hint = f"choose one of {', '.join(names)}, or describe the device in a .json file"
+            raise Error(Diagnostic(f"unknown architecture {arch!r}", "arch", hint=hint))
+        arch = read_device(_FILES[arch])
+    return Device(**dict(arch), is_opencl=target == "opencl")
+
+
+def device_for(dag: Dag, arch: Arch, target: Target) -> Device:
+    """Refuses a program that the device has not the types for."""
+    device = load_device(arch, target)
+    if device.has_f64 is False and (call := next(_calls_on_f64(dag), None)):
+        message = f"this needs f64, which the device ({device.card}) lacks"
+        line = dag.lines.get(call.at.file, {}).get(call.at.line)
+        raise Error(Diagnostic(message, call.at, line, hint="use f32, or another --arch"))
+    return device
+
+
+def _calls_on_f64(dag: Dag, graph: Graph | None = None) -> Iterator[Call]:
+    for each in [graph] if graph else [dag.main, *dag.functions.values()]:
+        wide = {name for name, value in each.values().items() if value.dtype.real is DType.F64}
+        for call in each.calls:
+            if not wide.isdisjoint([*call.reads, *(value.id for value in call.results)]):
+                yield call
+            for inner in call.graphs:
+                yield from _calls_on_f64(dag, inner)
