@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 
 from fus_compiler.emit.interface import c_string
 from fus_compiler.emit.spelling import C_TYPES
+from fus_compiler.kernel_ir.complex_parts import shape_in_parts
 from fus_compiler.library.directives import directives
 from fus_ir.dag import Constant, Dag, Extern, Graph, Operand, Value
 from fus_ir.types import Shape
@@ -124,12 +125,15 @@ def _caller(dag: Dag, call: Extern, args: list[Value]) -> str:
 
 
 def _argument(value: Value, name: str) -> str:
-    return f"const {_reference(value, name)}" if value.shape else f"{C_TYPES[value.dtype]} {name}"
+    by_value = f"{C_TYPES[value.dtype]} {name}"
+    return (
+        f"const {_reference(value, name)}" if shape_in_parts(value.dtype, value.shape) else by_value
+    )
 
 
 def _reference(value: Value, name: str) -> str:
-    c_type = C_TYPES[value.dtype]
-    return f"{c_type} (&{name}){extents(value.shape)}" if value.shape else f"{c_type}& {name}"
+    c_type, shape = C_TYPES[value.dtype], shape_in_parts(value.dtype, value.shape)
+    return f"{c_type} (&{name}){extents(shape)}" if shape else f"{c_type}& {name}"
 
 
 def _line_directive(line: int, path: str) -> str:

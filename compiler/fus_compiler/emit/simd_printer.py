@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
-from fus_compiler.emit.printer import ATOM, OTHER, Printer, indented
+from fus_compiler.emit.printer import ATOM, Printer, indented
+from fus_compiler.emit.simd_spelling import VECTOR_TYPES, vector_operation
 from fus_compiler.emit.spelling import C_TYPES, infix
 from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.kernel_ir.builder import TRUE
@@ -12,16 +14,7 @@ from fus_compiler.library.primitives import Array
 from fus_compiler.lower.simd import SimdKernel
 from fus_compiler.simd.masks import BreakUnlessAny, IfAny, Masked
 from fus_ir.dag import Dag
-from fus_ir.signatures import SIGNATURES
 from fus_ir.types import DType
-
-VECTOR_TYPES = {
-    DType.BOOL: "Mask",
-    DType.I32: "Ints",
-    DType.I64: "Longs",
-    DType.F32: "Floats",
-    DType.F64: "Doubles",
-}
 
 
 class SimdPrinter(Printer):
@@ -49,6 +42,8 @@ class SimdPrinter(Printer):
                 yield f"{c_type}{variable.name} = {self._vector(value)};"
             case k.Store(address, [value]):
                 yield self._store(address, value)
+            case k.Store(address, pair):
+                yield from self._store_pair(address, pair)
             case k.Invoke() if statement.variables[0] in self.variation.vectors:
                 yield "for (int one = 0; one < LANES; ++one) {"
                 yield from indented(self._invocation_in_lane(statement))
@@ -114,20 +109,7 @@ class SimdPrinter(Printer):
         is_arithmetic = op == "negative" or infix(op, dtype)
         if node.dtype.is_float and dtype.is_float and is_arithmetic and scalars_mix:
             return self.operation(node)
-        args = [self._vector(arg) for arg in node.args]
-        if op == "cast":
-            return self._cast(args[0], dtype, node.dtype), ATOM
-        if dtype is DType.BOOL and SIGNATURES[op].rule in ("compare", "order"):
-            # True is -1 in a mask, which would reverse the order.
-            call = f"simd::{op}({', '.join(f'-({arg})' for arg in args)})"
-            return (call, ATOM) if SIGNATURES[op].rule == "compare" else (f"-{call}", OTHER)
-        return f"simd::{op}({', '.join(args)})", ATOM
-
-    def _cast(self, vector: str, source: DType, target: DType) -> str:
-        if target is DType.BOOL:
-            return f"simd::truth({vector})"
-        number = f"-({vector})" if source is DType.BOOL else vector
-        return f"simd::cast<{VECTOR_TYPES[target]}>({number})"
+        return vector_operation(node, [self._vector(arg) for arg in node.args])
 
     def _load(self, load: k.Load) -> str:
         address, variation = load.address, self.variation
@@ -158,6 +140,15 @@ class SimdPrinter(Printer):
                 return f"{self.entry(address)} = {self._in_lane(value, '0')};"
             case count:
                 return f"simd::store<{count}>(&{self.entry(address)}, {vector});"
+
+    def _store_pair(self, address: k.Address, pair: tuple[k.Expression, ...]) -> Iterator[str]:
+        count = self.variation.dense_lanes_written(address.index, self.mask, width=2)
+        if count > 1:
+            vectors = ", ".join(map(self._vector, pair))
+            yield f"simd::store_pairs<{count}>(&{self.entry(address)}, {vectors});"
+        else:
+            for offset, value in enumerate(pair, address.offset):
+                yield self._store(replace(address, offset=offset), value)
 
     def _scattered(self, address: k.Address) -> str:
         """The arguments that name an entry for each lane."""

@@ -6,6 +6,7 @@ Folding never changes a result's bits, NaN payloads aside.
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -24,30 +25,50 @@ _INTEGER_RIGHT_IDENTITIES: dict[ElementwiseOp, int] = {
     "right_shift": 0,
     "bitwise_or": 0,
 }
+_SIDES_OF_ZERO: dict[ElementwiseOp, tuple[int, bool]] = {
+    "less": (1, False),
+    "greater": (0, False),
+    "less_equal": (0, True),
+    "greater_equal": (1, True),
+}
+"""Which argument, by being 0, settles a comparison of unsigned integers, and how."""
 _COMMUTATIVE = frozenset({"add", "multiply", "bitwise_and", "bitwise_or", "equal", "not_equal"})
 
 
-def literal(value: k.Number, dtype: DType) -> k.Literal:
-    number = float(value) if dtype.is_float else int(value) if dtype.is_integer else bool(value)
-    return _literal(number, repr(number), dtype)
+@dataclass(frozen=True, eq=False)
+class ComplexLiteral(k.Literal):
+    """Its `value` is the real part."""
+
+    imag: float
+
+
+def literal(value: k.Number | complex, dtype: DType) -> k.Literal:
+    """That of a storage type holds its bits."""
+    kind = float if dtype.real.is_float else bool if dtype is DType.BOOL else int
+    parts = (kind(value.real), float(value.imag)) if dtype.is_complex else (kind(value.real),)
+    return _literal(parts, repr(parts), dtype)
 
 
 @cache
-def _literal(value: k.Number, _spelling: str, dtype: DType) -> k.Literal:
+def _literal(parts: tuple[k.Number, ...], _spelling: str, dtype: DType) -> k.Literal:
     """The spelling keeps 0.0 and -0.0 apart."""
-    return k.Literal(dtype, value)
+    return (ComplexLiteral if dtype.is_complex else k.Literal)(dtype, *parts)
+
+
+def _number(of: k.Literal) -> k.Number | complex:
+    return complex(of.value, of.imag) if isinstance(of, ComplexLiteral) else of.value
 
 
 ZERO, TRUE, FALSE = literal(0, DType.I32), literal(True, DType.BOOL), literal(False, DType.BOOL)
 
 
 def is_literal(expression: k.Expression, value: k.Number | None) -> bool:
-    return isinstance(expression, k.Literal) and expression.value == value
+    return isinstance(expression, k.Literal) and _number(expression) == value
 
 
 @cache
 def _folded(op: ElementwiseOp, args: tuple[k.Literal, ...], dtype: DType) -> k.Literal:
-    arrays = [np.array(arg.value, arg.dtype.numpy_name) for arg in args]
+    arrays = [np.array(_number(arg), arg.dtype.numpy_name) for arg in args]
     return literal(evaluate(op, arrays, dtype).item(), dtype)
 
 
@@ -61,13 +82,19 @@ def _simplified(
         if isinstance(first, k.Literal):
             return args[1] if first.value else last
         return last if args[1] is last else None
-    if not isinstance(last, k.Literal):
+    if (
+        first.dtype.is_unsigned
+        and (side := _SIDES_OF_ZERO.get(op))
+        and is_literal(args[side[0]], 0)
+    ):
+        return literal(side[1], DType.BOOL)
+    if not isinstance(last, k.Literal) or dtype.is_storage or first.dtype.is_storage:
         return None
     if len(literals := tuple(arg for arg in args if isinstance(arg, k.Literal))) == len(args):
         return _folded(op, literals, dtype)
     if dtype is DType.BOOL and op in ("bitwise_and", "bitwise_or"):
         return first if last.value == (op == "bitwise_and") else last
-    if last.value == _RIGHT_IDENTITIES.get(op):
+    if is_literal(last, _RIGHT_IDENTITIES.get(op)):
         return first
     if dtype.is_integer and last.value == _INTEGER_RIGHT_IDENTITIES.get(op):
         return first
@@ -95,7 +122,7 @@ class Builder:
             self.forget_loads()
         self._statements.append(statement)
 
-    def _let(self, expression: k.Expression) -> k.Expression:
+    def let(self, expression: k.Expression) -> k.Expression:
         self._statements.append(k.Let(expression))
         self.names[expression] = self.hint, False
         self._ranks[expression] = len(self.names)
@@ -105,7 +132,7 @@ class Builder:
         self, known: dict[Hashable, k.Expression], key: Hashable, make: Callable[[], k.Expression]
     ) -> k.Expression:
         if key not in known:
-            known[key] = self._let(make())
+            known[key] = self.let(make())
         return known[key]
 
     def name(self, expression: k.Expression, name: str, own: bool) -> None:
@@ -164,13 +191,19 @@ class Builder:
             self._known, (value, lane), lambda: k.Shuffle(value.dtype, value, lane, divergent)
         )
 
+    def neighbour(self, value: k.Expression, place: k.Expression, backwards: bool) -> k.Expression:
+        if isinstance(value, k.Literal):
+            return value
+        key = value, place, backwards
+        return self._once(self._known, key, lambda: k.Neighbour(value.dtype, *key))
+
     def declare(self, hint: str, value: k.Expression) -> k.Variable:
         variable = k.Variable(self.identifiers.fresh("v_", hint), value.dtype)
         self.add(k.Assign(variable, value, declares=True))
         return variable
 
     def read(self, variable: k.Variable) -> k.Expression:
-        expression = self._let(k.Read(variable.dtype, variable))
+        expression = self.let(k.Read(variable.dtype, variable))
         self.names[expression] = variable.name.partition("_")[2], False
         return expression
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.kernel_ir.builder import Builder
+from fus_compiler.kernel_ir.complex_parts import in_parts
 from fus_compiler.kernel_ir.dead_code import needed_by
 from fus_compiler.kernel_ir.walk import every_statement
 from fus_compiler.lower.values import Values, stem
@@ -47,18 +48,20 @@ class Frame:
     def kernel(
         self, name: str, body: k.Statements, block: Block, register_cap: int, scratch_bytes: int
     ) -> k.Kernel:
+        """`body` is in real types already."""
         needed, lanes = needed_by(body), self.values.lanes
+        tables = map(in_parts, lanes.tables.values())
         return k.Kernel(
             name=name,
-            parameters=tuple(self.parameters.values()),
+            parameters=tuple(map(in_parts, self.parameters.values())),
             threads=block.threads,
             elements=block.elements,
             lanes=lanes.count,
             register_cap=register_cap,
             scratch_bytes=scratch_bytes,
             can_fail=any(isinstance(s, k.Report) for s in every_statement(body)),
-            tiles=tuple(self.tiles.values()),
-            tables=tuple(table for table in lanes.tables.values() if table.memory in needed),
+            tiles=tuple(map(in_parts, self.tiles.values())),
+            tables=tuple(table for table in tables if table.memory in needed),
             body=body,
             names=self.values.b.names,
         )

@@ -17,7 +17,7 @@ class Indexing:
         self.values, self.b, self.fault_sites = values, values.b, fault_sites
         # What proved an index in range may lie in an earlier kernel, and not hold for rubbish.
         imports = values.placement.body.imports
-        self.may_import_indices = any(not (v.uniform or v.dtype.is_float) for v in imports)
+        self.may_import_indices = any(not (v.uniform or v.dtype.real.is_float) for v in imports)
 
     def chosen(self, step: Compute, point: Point, indices: Sequence[Fetch]) -> Point:
         """A point's run-time indices, each in range."""

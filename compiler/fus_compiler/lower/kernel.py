@@ -5,6 +5,7 @@ from functools import partial
 from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.kernel_ir.barriers import place_barriers
 from fus_compiler.kernel_ir.builder import Builder
+from fus_compiler.kernel_ir.complex_parts import in_parts, split_complex
 from fus_compiler.kernel_ir.dead_code import drop_dead_code
 from fus_compiler.kernel_ir.hoisting import hoist_uniforms
 from fus_compiler.lower.body import BodyLowering
@@ -38,7 +39,12 @@ def lower_kernel(name: str, mapping: Mapping, dag: Dag, fault_sites: list[Positi
         *leaving,
         *((everyone,) if mapping.allocation.scratch_bytes else ()),
     )
-    uniforms = {values.memories[value.id] for value in body.imports if value.uniform}
+    # A constant table is aligned only to its parts.
+    tables = {table.memory for table in values.lanes.tables.values()}
+    statements = split_complex(
+        statements, values.b, frame.parameters.values(), lambda at: at.memory not in tables
+    )
+    uniforms = {in_parts(values.memories[value.id]) for value in body.imports if value.uniform}
     statements = hoist_uniforms(drop_dead_code(statements), uniforms)
     statements = place_barriers(statements, partial(_hazard, mapping))
     scratch_bytes = mapping.allocation.scratch_bytes

@@ -6,6 +6,7 @@ from math import gcd
 
 from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.kernel_ir.builder import ZERO, Builder
+from fus_compiler.kernel_ir.complex_parts import holds_complex, in_parts, part_count, split_complex
 from fus_compiler.kernel_ir.dead_code import drop_dead_code
 from fus_compiler.kernel_ir.walk import map_blocks
 from fus_compiler.lower.body import BodyLowering
@@ -49,9 +50,15 @@ def lower_simd_kernel(
         _VectorBody(values, dag.lines, fault_sites, frame.transfers).steps(arrangement.body.steps)
         block += frame.staged("out")
 
-    statements = drop_dead_code(_in_lockstep(tuple(block)))
+    statements = _in_lockstep(tuple(block))
     widened = {values.memories[value_id] for value_id in frame.tiles} if lanes == 1 else set()
-    variation = find_variation(statements, widened, lanes)
+    if holds_complex(statements):
+        # A wide load is a run of scalars in each lane, from starts that are known distances apart.
+        starts = find_variation(statements, widened, lanes).offsets
+        parameters = frame.parameters.values()
+        statements = split_complex(statements, b, parameters, lambda at: at.index in starts)
+    statements = drop_dead_code(statements)
+    variation = find_variation(statements, set(map(in_parts, widened)), lanes)
     statements = drop_dead_code(with_masks(statements, variation, b))
     crossing = [
         v
@@ -59,7 +66,7 @@ def lower_simd_kernel(
         if v.id not in storage.streams
     ]
     flows = {
-        frame.parameters[v.id].name: v.size
+        frame.parameters[v.id].name: v.size * part_count(v.dtype)
         for v in crossing
         if v.id in frame.tiles or not v.uniform
     }
@@ -90,9 +97,8 @@ class _VectorValues(Values):
         if axis is None or access.value.dtype is DType.BOOL:
             return super().fetcher(access, route, nest, chosen)
         others = (stride for each, stride in enumerate(access.strides) if each != axis)
-        width = gcd(
-            self.lanes.count, nest.unrolled[axis], access.value.size, access.offset, *others
-        )
+        widest = self.lanes.count // part_count(access.value.dtype)
+        width = gcd(widest, nest.unrolled[axis], access.value.size, access.offset, *others)
         memory, address = self.memories[access.value.id], self._addresser(access)
         return lambda point: self.b.load(memory, *address(point)[:2], width)
 

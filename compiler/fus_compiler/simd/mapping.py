@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 
+from fus_compiler.kernel_ir.complex_parts import part_count
 from fus_compiler.legality import Path, check_kernel, enforce, fault
 from fus_compiler.mapping.cost import traffic_bytes
 from fus_compiler.mapping.device import round_up
@@ -110,7 +111,9 @@ def _check_no_gpu_fields(stated: KernelPlan, path: Path) -> Iterator[Diagnostic]
 
 
 def _terms(step: Compute) -> int:
-    return prod(step.shape) * (prod(step.inner_shape) if step.reduces else 1)
+    """In real numbers, of which a complex product takes four."""
+    parts = part_count(step.working_dtype) ** (2 if step.kind == "contract" else 1)
+    return parts * prod(step.shape) * (prod(step.inner_shape) if step.reduces else 1)
 
 
 def _work(body: Body) -> dict[Compute, float]:
@@ -122,7 +125,7 @@ def _word_bytes(body: Body) -> int:
     """The size of the scalars that most of the work is on."""
     shares: Counter[int] = Counter()
     for step, terms in _work(body).items():
-        shares[max(step.working_dtype.bytes, 4)] += round(terms)
+        shares[max(step.working_dtype.real.bytes, 4)] += round(terms)
     return 8 if shares[8] > shares[4] else 4
 
 
@@ -176,7 +179,8 @@ def _placed(
     while crowding := placement.crowding(_MOST_SPILLED_VECTORS, spare=()):
         in_memory |= set(crowding)
         placement = place(body, weights, lanes, layouts, in_memory)
-    tiled = {step: register_tiled(step, placement.nests[step], accumulators) for step in long}
+    sums = {step: accumulators // part_count(step.result.dtype) for step in long}
+    tiled = {step: register_tiled(step, placement.nests[step], sums[step]) for step in long}
     return replace(placement, nests={**placement.nests, **tiled})
 
 

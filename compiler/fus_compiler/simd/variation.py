@@ -44,13 +44,13 @@ class Variation:
         is_dense = np.array_equal(offsets, np.minimum(self.offsets[k.LANE], offsets[-1]))
         return int(offsets[-1]) + 1 if is_dense and offsets[-1] > 0 else 0
 
-    def dense_lanes_written(self, index: k.Expression, mask: k.Expression) -> int:
-        """How many neighbours the first lanes write, if the mask stops the others; or else 0."""
+    def dense_lanes_written(self, index: k.Expression, mask: k.Expression, width: int = 1) -> int:
+        """How many lanes write neighbouring runs, if the mask stops the later ones; or else 0."""
         if index in self.vectors or not (mask is TRUE or mask in self.by_lane):
             return 0
         chosen = np.broadcast_to(self._known(mask), self.offsets[k.LANE].shape)
         count = int(chosen.sum())
-        is_dense = np.array_equal(self.offsets_of(index)[:count], np.arange(count))
+        is_dense = np.array_equal(self.offsets_of(index)[:count], width * np.arange(count))
         return count if is_dense and chosen[:count].all() else 0
 
     def visit(self, statements: k.Statements, depth: int) -> None:
@@ -90,6 +90,8 @@ class Variation:
     def _follow(self, node: k.Operation) -> bool:
         """Notes how index arithmetic depends on the lane. True if that gives it offsets."""
         if not any(arg in self.offsets or arg in self.by_lane for arg in node.args):
+            return False
+        if node.dtype.is_storage or node.dtype.is_complex:
             return False
         steps = (
             node.exact and self.vectors.isdisjoint(node.args) and any(map(self.varies, node.args))

@@ -20,6 +20,20 @@ FUS_DEVICE bool truth(const bool& flag) { return reinterpret_cast<const unsigned
 template <class T, int Width> struct alignas(sizeof(T) * Width) Vector { T entries[Width]; };
 template <class T> struct alignas(sizeof(T) * 2) Vector<T, 2> { T first, second; };
 template <class T> struct alignas(sizeof(T) * 4) Vector<T, 4> { T first, second, third, fourth; };
+template <class T> struct alignas(sizeof(T) * 8) Vector<T, 8> { T a, b, c, d, e, f, g, h; };
+template <class T> struct alignas(sizeof(T) * 16) Vector<T, 16> {
+    T a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p;
+};
+
+// What one instruction moves a vector as. Scalars smaller than a word would go four at a time.
+template <class T, int Width, bool InWords = (sizeof(T) < 4 && sizeof(T) * Width >= 4)>
+struct Moved {
+    using Type = Vector<T, Width>;
+};
+template <class T, int Width> struct Moved<T, Width, true> {
+    using Type = Vector<unsigned, sizeof(T) * Width / 4>;
+};
+template <class T, int Width> using Piece = typename Moved<T, Width>::Type;
 
 template <int Bytes> FUS_DEVICE bool is_aligned(const void* pointer) {
     return reinterpret_cast<uintptr_t>(pointer) % Bytes == 0;
@@ -36,24 +50,29 @@ template <class T> FUS_DEVICE T* anchored(T* pointer) {
 }
 
 template <int Width, class T> FUS_DEVICE Vector<T, Width> load(const T* from) {
-    return *reinterpret_cast<const Vector<T, Width>*>(from);
+    return bit_cast<Vector<T, Width>>(*reinterpret_cast<const Piece<T, Width>*>(from));
 }
 
 template <int Width, class T> FUS_DEVICE void store(T* to, Vector<T, Width> vector) {
-    *reinterpret_cast<Vector<T, Width>*>(to) = vector;
+    *reinterpret_cast<Piece<T, Width>*>(to) = bit_cast<Piece<T, Width>>(vector);
 }
+
+template <class T, int Width> struct Scalars { T at[Width]; };
 
 // The caller's arrays need only be aligned to their scalars.
 template <int Width, class T> FUS_DEVICE Vector<T, Width> load_anywhere(const T* from) {
     if (is_aligned<sizeof(T) * Width>(from)) return load<Width>(from);
-    if constexpr (Width == 2) return {from[0], from[1]};
-    else return {from[0], from[1], from[2], from[3]};
+    Scalars<T, Width> scalars;
+#pragma unroll
+    for (int i = 0; i < Width; ++i) scalars.at[i] = from[i];
+    return bit_cast<Vector<T, Width>>(scalars);
 }
 
 template <int Width, class T> FUS_DEVICE void store_anywhere(T* to, Vector<T, Width> vector) {
     if (is_aligned<sizeof(T) * Width>(to)) return store<Width>(to, vector);
-    to[0] = vector.first, to[1] = vector.second;
-    if constexpr (Width == 4) to[2] = vector.third, to[3] = vector.fourth;
+    const auto scalars = bit_cast<Scalars<T, Width>>(vector);
+#pragma unroll
+    for (int i = 0; i < Width; ++i) to[i] = scalars.at[i];
 }
 
 // A block's elements of one value, padded so that lanes meet in no bank. A uniform has Stride 0.
@@ -166,8 +185,8 @@ private:
     // Whole, aligned slices move in vectors, by a loop of known length; others scalar by scalar.
     template <class Tile, int Width, class T, class Move>
     FUS_DEVICE void for_each_piece(T* array, Move move) const {
-        using Wide = Vector<typename Tile::Scalar, Width>;
-        using Narrow = Vector<typename Tile::Scalar, 1>;
+        using Wide = Piece<typename Tile::Scalar, Width>;
+        using Narrow = Piece<typename Tile::Scalar, 1>;
         constexpr unsigned whole = Tile::size * (Tile::uniform ? 1 : Elements);
         constexpr unsigned step = Threads * Width;
         const unsigned scalars = Tile::uniform ? whole : Tile::size * count;
@@ -192,7 +211,7 @@ private:
 
     template <class Tile, int Width, int Size, class T, class Move>
     FUS_DEVICE void for_each_window_piece(T* windows, unsigned scalars, Move move) const {
-        using Piece = Vector<typename Tile::Scalar, Width>;
+        using Piece = fus::Piece<typename Tile::Scalar, Width>;
         if constexpr (Width > 1) {
             if (!is_aligned<sizeof(Piece)>(windows)) {
                 return for_each_window_piece<Tile, 1, Size>(windows, scalars, move);

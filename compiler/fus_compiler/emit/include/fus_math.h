@@ -45,6 +45,10 @@ template <> FUS_FUNCTION float maximum(float a, float b) {
 
 // ---- Bits
 
+template <class To, class From> FUS_FUNCTION To bit_cast(From x) {
+    return __builtin_bit_cast(To, x);
+}
+
 template <class T> FUS_FUNCTION T invert(T x) { return ~x; }
 template <> FUS_FUNCTION bool invert(bool x) { return !x; }
 template <class T> FUS_FUNCTION T bitwise_and(T a, T b) { return a & b; }
@@ -67,19 +71,32 @@ template <> struct Wrapping<long long> {
 template <class T> FUS_FUNCTION typename Wrapping<T>::Type wrapping(T x) { return x; }
 template <class T> constexpr bool is_float = T(0.5) != T(0.25);
 template <class T> constexpr bool is_integer = !is_float<T> && sizeof(T) > 1;
+template <class T> constexpr bool is_signed = T(-1) < T(1);
 template <class T> constexpr unsigned width_bits = 8 * sizeof(T);
+template <class T> constexpr T highest_integer = T(~0ULL >> (64 - width_bits<T> + is_signed<T>));
+template <class T> constexpr T lowest_integer = T(~highest_integer<T>);
+
+// Compilers warn of a comparison that is always false, even in a template.
+template <class T> FUS_FUNCTION bool is_negative([[maybe_unused]] T x) {
+    if constexpr (is_signed<T>) return x < 0;
+    else return false;
+}
+template <class T> FUS_FUNCTION bool is_minus_one(T x) { return is_signed<T> && x == T(-1); }
 
 template <class T> FUS_FUNCTION T negative(T x) { return T(-wrapping(x)); }
 template <class T> FUS_FUNCTION T add(T a, T b) { return T(wrapping(a) + wrapping(b)); }
 template <class T> FUS_FUNCTION T subtract(T a, T b) { return T(wrapping(a) - wrapping(b)); }
 template <class T> FUS_FUNCTION T multiply(T a, T b) { return T(wrapping(a) * wrapping(b)); }
 template <class T> FUS_FUNCTION T divide(T a, T b) { return a / b; }
-template <class T> FUS_FUNCTION T sign(T x) { return x > 0 ? T(1) : x < 0 ? T(-1) : x + T(0); }
+template <class T> FUS_FUNCTION T sign(T x) {
+    return x > 0 ? T(1) : is_negative(x) ? T(-1) : x + T(0);
+}
 
 template <class To, class From> FUS_FUNCTION To cast(From x) {
     if constexpr (is_float<From> && is_integer<To>) {
-        constexpr To highest = To(~0ULL >> (65 - width_bits<To>)), lowest = -highest - 1;
-        return x != x ? 0 : x >= -From(lowest) ? highest : x <= From(lowest) ? lowest : To(x);
+        constexpr To highest = highest_integer<To>, lowest = lowest_integer<To>;
+        constexpr From beyond = 2 * From(highest / 2 + 1);
+        return x != x ? 0 : x >= beyond ? highest : x <= From(lowest) ? lowest : To(x);
     } else {
         return To(x);
     }
@@ -87,14 +104,16 @@ template <class To, class From> FUS_FUNCTION To cast(From x) {
 
 // ---- Integers
 
-template <class T> FUS_FUNCTION T abs(T x) { return x < 0 ? negative(x) : x; }
+template <class T> FUS_FUNCTION T abs(T x) { return is_negative(x) ? negative(x) : x; }
 
 template <class T> FUS_FUNCTION T left_shift(T x, T count) {
     return wrapping(count) < width_bits<T> ? T(wrapping(x) << count) : 0;
 }
 
 template <class T> FUS_FUNCTION T right_shift(T x, T count) {
-    return x >> (wrapping(count) < width_bits<T> ? count : T(width_bits<T> - 1));
+    const bool is_inside = wrapping(count) < width_bits<T>;
+    if constexpr (is_signed<T>) return x >> (is_inside ? count : T(width_bits<T> - 1));
+    else return is_inside ? x >> count : 0;
 }
 
 // ---- Floats
@@ -157,7 +176,7 @@ template <class T> FUS_FUNCTION int exponent(T x) {
 
 // C rounds a quotient towards zero, which is one too high if this holds of what it left over.
 template <class T> FUS_FUNCTION bool rounded_up(T left_over, T divisor) {
-    return left_over != 0 && (left_over < 0) != (divisor < 0);
+    return left_over != 0 && is_negative(left_over) != is_negative(divisor);
 }
 
 template <class T> FUS_FUNCTION T remainder(T a, T b) {
@@ -166,7 +185,7 @@ template <class T> FUS_FUNCTION T remainder(T a, T b) {
         if (left_over == 0) return copysign(T(0), b);
         return rounded_up(left_over, b) ? left_over + b : left_over;
     } else {
-        if (b == 0 || b == -1) return 0;
+        if (b == 0 || is_minus_one(b)) return 0;
         return rounded_up(a % b, b) ? a % b + b : a % b;
     }
 }
@@ -180,14 +199,14 @@ template <class T> FUS_FUNCTION T floor_divide(T a, T b) {
         if (quotient == 0) return copysign(T(0), a / b);
         return floor(quotient) + T(quotient - floor(quotient) > T(0.5));
     } else {
-        if (b == 0 || b == -1) return multiply(a, b);
+        if (b == 0 || is_minus_one(b)) return multiply(a, b);
         return a / b - rounded_up(a % b, b);
     }
 }
 
 // A negative exponent gives 1 / base^n, truncated.
 template <class T> FUS_FUNCTION T power(T base, T n) {
-    if (n < 0) return base != 1 && base != -1 ? 0 : n & 1 ? base : 1;
+    if (is_negative(n)) return base != 1 && !is_minus_one(base) ? 0 : n & 1 ? base : 1;
     T result = 1;
     for (; n != 0; n >>= 1, base = multiply(base, base)) {
         if (n & 1) result = multiply(result, base);
@@ -221,5 +240,7 @@ FUS_FUNCTION int fault_site(Status status) { return ~status.fault & ((1 << SITE_
 FUS_FUNCTION long long fault_element(Status status) { return ~status.fault >> SITE_BITS; }
 
 }  // namespace fus
+
+#include "fus_storage.h"
 
 #endif

@@ -45,7 +45,7 @@ template <class V> using Half = Vector<Scalar<V>, lanes_of<V> / 2>;
 template <class V> constexpr bool is_wide = sizeof(V) > FUS_VECTOR_BYTES;
 
 template <int Bytes> using Integer =
-    Either<Bytes == 1, signed char, Either<Bytes == 4, int, long long>>;
+    Either<(Bytes < 4), Either<Bytes == 1, signed char, short>, Either<Bytes == 4, int, long long>>;
 template <class V> using Bits = Like<Integer<sizeof(Scalar<V>)>, V>;
 
 // A bool in each lane, as -1 or 0. It fills a register, whatever it was computed from.

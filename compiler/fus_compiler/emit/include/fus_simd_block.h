@@ -191,13 +191,18 @@ template <class T, int Size, int Elements> using FlowFor = Flow<T, Size, Element
 #pragma GCC diagnostic ignored "-Wunused-variable"
 
 // What a kernel's body refers to. An index that lanes step through is held as lane 0's.
-#define FUS_NAME_VECTORS(Lanes)                                         \
-    using Mask [[maybe_unused]] = fus::simd::Mask<Lanes>;               \
-    using Ints [[maybe_unused]] = fus::simd::Vector<int, Lanes>;        \
-    using Longs [[maybe_unused]] = fus::simd::Vector<long long, Lanes>; \
-    using Floats [[maybe_unused]] = fus::simd::Vector<float, Lanes>;    \
-    using Doubles [[maybe_unused]] = fus::simd::Vector<double, Lanes>;  \
-    constexpr bool active = true;                                       \
+#define FUS_NAME_VECTORS(Lanes)                                \
+    using Mask [[maybe_unused]] = fus::simd::Mask<Lanes>;      \
+    FUS_NAME_VECTOR(Ints, int, Lanes);                         \
+    FUS_NAME_VECTOR(Longs, long long, Lanes);                  \
+    FUS_NAME_VECTOR(UnsignedInts, unsigned, Lanes);            \
+    FUS_NAME_VECTOR(UnsignedLongs, unsigned long long, Lanes); \
+    FUS_NAME_VECTOR(Floats, float, Lanes);                     \
+    FUS_NAME_VECTOR(Doubles, double, Lanes);                   \
+    FUS_NAME_VECTOR(Bytes, unsigned char, Lanes);              \
+    FUS_NAME_VECTOR(Shorts, unsigned short, Lanes);            \
+    constexpr bool active = true;                              \
     constexpr int lane = 0
+#define FUS_NAME_VECTOR(Name, T, Lanes) using Name [[maybe_unused]] = fus::simd::Vector<T, Lanes>
 
 #endif

@@ -98,11 +98,13 @@ template <class V> FUS_SIMD V abs(V x) {
 
 template <class To, class From> FUS_SIMD To cast(From x) {
     if constexpr (has_floats<From> && !has_floats<To>) {
-        constexpr Scalar<To> highest = ~0ULL >> (65 - width_bits<Scalar<To>>);
-        const From limit = splat<From>(-Scalar<From>(-highest - 1));
-        const To inside = convert<To>(where(less(abs(x), limit), x, From{}));
-        return where(less_equal(limit, x), splat<To>(highest),
-                     where(less_equal(x, -limit), splat<To>(-highest - 1), inside));
+        constexpr Scalar<To> highest = highest_integer<Scalar<To>>;
+        constexpr Scalar<To> lowest = lowest_integer<Scalar<To>>;
+        const From beyond = splat<From>(2 * Scalar<From>(highest / 2 + 1));
+        const From least = splat<From>(lowest);
+        const To inside = convert<To>(where(less(least, x) & less(x, beyond), x, From{}));
+        return where(less_equal(beyond, x), splat<To>(highest),
+                     where(less_equal(x, least), splat<To>(lowest), inside));
     } else {
         return convert<To>(x);
     }
@@ -118,13 +120,17 @@ template <class V> FUS_SIMD V floor_divide(V a, V b) {
         const V left_over = a - quotient * divisor;
         const auto rounded_up = truth(left_over) & less(left_over ^ divisor, V{});
         return where(trivial, multiply(a, b), add(quotient, convert<V>(rounded_up)));
+    } else if constexpr (std::is_same_v<Scalar<V>, unsigned>) {
+        const V divisor = where(truth(b), b, splat<V>(1));
+        const auto quotient = convert<Like<double, V>>(a) / convert<Like<double, V>>(divisor);
+        return where(truth(b), convert<V>(quotient), b);
     } else {
         return by_lane<fus::floor_divide<Scalar<V>>>(a, b);
     }
 }
 
 template <class V> FUS_SIMD V remainder(V a, V b) {
-    if constexpr (std::is_same_v<Scalar<V>, int>)
+    if constexpr (!has_floats<V> && sizeof(Scalar<V>) == 4)
         return where(truth(b), subtract(a, multiply(floor_divide(a, b), b)), b);
     else return by_lane<fus::remainder<Scalar<V>>>(a, b);
 }
@@ -139,7 +145,24 @@ template <class V> FUS_SIMD V left_shift(V x, V count) {
 }
 
 template <class V> FUS_SIMD V right_shift(V x, V count) {
-    return x >> where(truth(count & ~top_bit<V>), splat<V>(top_bit<V>), count);
+    const auto is_outside = truth(count & ~top_bit<V>);
+    if constexpr (is_signed<Scalar<V>>) return x >> where(is_outside, splat<V>(top_bit<V>), count);
+    else return where(is_outside, V{}, x >> (count & top_bit<V>));
+}
+
+// For 64-bit factors that fit in 32. Compilers would take three times as long over it.
+template <class V> FUS_SIMD V multiply_low_halves(V a, V b) {
+    const auto product = [](auto x, auto y) {
+#if defined(__AVX__)
+        asm("vpmuludq %2, %1, %0" : "=v"(x) : "v"(x), "v"(y));
+#elif defined(__x86_64__)
+        asm("pmuludq %1, %0" : "+x"(x) : "x"(y));
+#else
+        x *= y;
+#endif
+        return x;
+    };
+    return in_registers(product, a, b);
 }
 
 // ---- Floats

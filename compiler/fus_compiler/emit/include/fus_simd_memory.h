@@ -3,6 +3,7 @@
 #define FUS_SIMD_MEMORY_H
 
 #include "fus_simd_math.h"
+#include "fus_simd_storage.h"
 
 namespace fus {
 
@@ -107,6 +108,14 @@ FUS_SIMD Vectors<V, Count> unzipped(const Vectors<V, Count>& in, Sequence<I...> 
             Vectors<V, Count>{{unzip<2 * I, Count>(in.at, Range<lanes_of<V>>{})...}}, each);
 }
 
+// Each of the first Count lanes stores two neighbours.
+template <int Count, class T, class V> FUS_SIMD void store_pairs(T* to, V first, V second) {
+    constexpr int lanes = lanes_of<V>;
+    const V both[] = {first, second};
+    store<2 * Count>(to, zip<0, 2>(both, Range<lanes>{}));
+    store<2 * Count - lanes>(to + lanes, zip<1, 3>(both, Range<lanes>{}));
+}
+
 // Vector I of the transpose of three vectors, in two shuffles.
 template <int Rows, int I, class V, int... Lane> FUS_SIMD V picked(const V* in, Sequence<Lane...>) {
     constexpr int lanes = sizeof...(Lane), columns = 3 * lanes / Rows;
@@ -137,13 +146,22 @@ FUS_SIMD Vector<T, Width * Count> joined_runs(const T* from, const int* starts) 
     }
 }
 
+// How many scalars the runs cover, if they abut and any later lanes are padding; or else 0.
+template <int Width, int... Start> constexpr int abutting_scalars() {
+    const int starts[] = {Start...}, last = starts[sizeof...(Start) - 1];
+    int next = -Width;
+    const bool abut = ((next += next < last ? Width : 0, next == Start) && ...);
+    return abut && last > 0 ? last + Width : 0;
+}
+
 template <int Width, int... Start, class T, int... I>
 FUS_SIMD auto load_runs(const T* from, Sequence<I...> each) {
     constexpr int lanes = sizeof...(Start), runs = lanes / Width;
     static constexpr int starts[] = {Start...};
-    const Vectors<Vector<T, lanes>, Width> rows{
-        {joined_runs<Width, I * runs, runs>(from, starts)...}};
-    return transposed<lanes>(rows, each);
+    using Rows = Vectors<Vector<T, lanes>, Width>;
+    if constexpr (constexpr int count = abutting_scalars<Width, Start...>(); count > 0)
+        return transposed<lanes>(Rows{{load<lanes, count - I * lanes>(from + I * lanes)...}}, each);
+    else return transposed<lanes>(Rows{{joined_runs<Width, I * runs, runs>(from, starts)...}}, each);
 }
 
 // Each lane reads Width neighbours from its own start.
