@@ -5,6 +5,7 @@ A build's key holds its sources, its flags, and all that tells one compiler or C
 
 import os
 import platform
+import re
 import shlex
 import shutil
 import subprocess
@@ -33,14 +34,17 @@ Files = Mapping[str, str]
 def build_program(files: Files, target: Target, optimize: bool) -> Path:
     """A shared library with the functions of the program's header."""
     sources = {name: text for name, text in files.items() if name != "check.cpp"}
+    sorts = [f"fus_sort_{dtype}.o" for dtype in _setting(files, "SORTED_TYPES").split()]
     match target:
         case "cuda":
-            return _make("program.so", sources, _nvcc_variables())
+            variables = _nvcc_variables() | {"ARCH": _setting(files, "ARCH")}
+            return _make("program.so", sources, variables, *sorts)
         case "cpu":
             flags = os.environ.get("CPUFLAGS") or "-march=native"
-            return _make("program.so", sources, _cxx_variables(TARGET="cpu", CPUFLAGS=flags))
+            variables = _cxx_variables(TARGET="cpu", CPUFLAGS=flags)
+            return _make("program.so", sources, variables, *sorts)
         case "emu":
-            return _make("program.so", sources, _emu_variables(optimize), "fus_emu.o")
+            return _make("program.so", sources, _emu_variables(optimize), "fus_emu.o", *sorts)
 
 
 def build_reference(files: Files) -> Path:
@@ -61,6 +65,12 @@ def build_xla_support(headers: Path, version: str, port_count: int) -> Path:
         [f"-I{headers}", f"-DJAXLIB_VERSION={version}", f"-DPORT_COUNT={port_count}"]
     )
     return _make("xla.so", _support_sources("xla.cpp"), _cxx_variables(CXXFLAGS=flags))
+
+
+def _setting(files: Files, name: str) -> str:
+    """What the generated Makefile gives a variable."""
+    found = re.search(rf"^{name} =(.*)", files["Makefile"], re.MULTILINE)
+    return found[1].strip() if found else ""
 
 
 def _support_sources(name: str) -> Files:
@@ -91,7 +101,8 @@ def _make(goal: str, files: Files, variables: dict[str, str], *support_objects: 
 
     def support(name: str) -> Path:
         """Its rule fixes how it is optimised, so every program shares it."""
-        recipe = [name, {n: text for n, text in files.items() if n.startswith("fus_")}, tools]
+        sources = {n: text for n, text in files.items() if n.startswith("fus_")}
+        recipe = [name, sources, variables["TARGET"], variables.get("ARCH"), tools]
         return cached(recipe, ".o", lambda: _run_make(name, files, variables, {})).path
 
     def product() -> bytes:

@@ -7,6 +7,7 @@ from pathlib import Path
 from fus_compiler.emit.checker import checker_source
 from fus_compiler.emit.host import header_source, host_source
 from fus_compiler.emit.kernels import cpu_source, cuda_source
+from fus_compiler.emit.spelling import C_TYPES
 from fus_compiler.emit.templating import render
 from fus_compiler.lower.host import lower
 from fus_compiler.lower.program import Program
@@ -36,7 +37,8 @@ def program_files(dag: Dag, program: Program) -> dict[str, str]:
         arch=program.plan.arch,
         kernels=kernels.replace(" ", r"\ "),
         header=header.replace(" ", r"\ "),
-        support_headers=[name for name in support_files() if not name.endswith(".cpp")],
+        support_headers=[name for name in support_files() if name.endswith((".h", ".cuh"))],
+        sorted_keys={dtype: C_TYPES[dtype] for dtype in getattr(program, "sorted_types", ())},
     )
     own = {
         kernels: cpu_source(program) if on_cpu else cuda_source(program),

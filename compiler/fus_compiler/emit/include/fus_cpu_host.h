@@ -34,6 +34,12 @@ inline int core_count() {
     return minimum<int>(maximum(std::thread::hardware_concurrency(), 1u), MOST_THREADS);
 }
 
+// How many threads repay their start, on work that falls into so many pieces.
+inline int threads_worth(double nanoseconds, long long pieces) {
+    const double worthwhile = minimum<double>(nanoseconds / LEAST_NANOSECONDS_PER_THREAD, pieces);
+    return worthwhile < 2 ? 1 : minimum<double>(worthwhile, core_count());
+}
+
 struct Allocation {
     void* pointer = nullptr;
 
@@ -66,25 +72,27 @@ struct Kernel {
     double traffic_bytes;  // for an element
     double nanoseconds;    // roughly, for an element on one core
 
-    // Calls `run` on stretches that cover the batch. A thread that finds no memory stands aside.
-    template <class Run> int cover(long long n, const Run& run) const {
-        const double worthwhile = n * nanoseconds / LEAST_NANOSECONDS_PER_THREAD;
-        const int threads = worthwhile < 2 ? 1 : minimum<double>(worthwhile, core_count());
+    // Calls `run` on stretches that cover the batch, each of whole blocks and whole spans. Spans
+    // cover even an empty batch, by one stretch. A thread that finds no memory stands aside.
+    template <class Run> int cover(long long n, long long span, const Run& run) const {
+        const long long unit = maximum<long long>(span, elements_per_block);
+        const long long reach = span ? maximum(n, 1LL) : n;
+        const int threads = threads_worth(n * nanoseconds, (n + unit - 1) / unit);
         const double stretches = threads > 1 ? threads * LEAST_STRETCHES_PER_THREAD : 1;
         const double elements = minimum(MOST_STRETCH_NANOSECONDS / nanoseconds, n / stretches);
-        const long long blocks = elements / elements_per_block + 1;
-        const long long length = blocks * elements_per_block;
+        const long long length = ((long long)(elements / unit) + 1) * unit;
         long long next = 0;
+        Lock locks[LOCK_COUNT];
         on_threads(threads, [&] {
             Allocation scratch;
             if (scratch.take(scratch_bytes) != 0) return;
             for (long long first;
-                 (first = __atomic_fetch_add(&next, length, __ATOMIC_RELAXED)) < n;) {
+                 (first = __atomic_fetch_add(&next, length, __ATOMIC_RELAXED)) < reach;) {
                 run(Stretch{first, minimum(first + length, n), (unsigned char*)scratch.pointer,
-                            n * traffic_bytes > CACHE_BYTES});
+                            n * traffic_bytes > CACHE_BYTES, threads > 1 ? locks : nullptr});
             }
         });
-        return next < n ? OUT_OF_MEMORY : 0;
+        return next < reach ? OUT_OF_MEMORY : 0;
     }
 
     int describe(fus_kernel_info* info) const {
@@ -93,9 +101,19 @@ struct Kernel {
     }
 };
 
+// `span` is a power of two, which the kernel takes after its arguments; or 0 if it has no spans.
+template <class... Parameters, class... Arguments>
+int launch(const Kernel& kernel, long long n, long long span, CUstream_st*,
+           void (*entry)(Parameters...), Arguments... arguments) {
+    return kernel.cover(n, span, [&](Stretch stretch) {
+        if constexpr (sizeof...(Parameters) == sizeof...(Arguments) + 1) entry(arguments..., stretch);
+        else entry(arguments..., span, stretch);
+    });
+}
+
 template <class Entry, class... Arguments>
-int launch(const Kernel& kernel, long long n, CUstream_st*, Entry entry, Arguments... arguments) {
-    return kernel.cover(n, [&](Stretch stretch) { entry(arguments..., stretch); });
+int launch(const Kernel& kernel, long long n, CUstream_st*, Entry* entry, Arguments... arguments) {
+    return launch(kernel, n, 0, nullptr, entry, arguments...);
 }
 
 inline int clear(fus_status* status, CUstream_st*) {

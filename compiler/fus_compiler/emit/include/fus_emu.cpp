@@ -71,7 +71,7 @@ __attribute__((noinline, no_sanitize_address)) void switch_stack(Context& from, 
 
 // ---- A launch in progress
 
-enum class State { ready, at_block_barrier, at_warp_barrier, at_shuffle, done };
+enum class State { ready, at_block_barrier, at_warp_barrier, at_shuffle, at_vote, done };
 
 struct Copy {
     void* to;
@@ -84,7 +84,7 @@ struct Thread {
     ucontext_t start;
     State state;
     unsigned mask, source_lane;
-    uint64_t offered, received;
+    uint64_t offered, sought, received;
     std::vector<Copy> copies;
 };
 
@@ -137,10 +137,22 @@ void release_block() {
     }
 }
 
+// What a lane gets from its shuffle or vote, once all that are `present` have made their offers.
+uint64_t answer(const Thread& asking, const Thread* lanes, unsigned present) {
+    if (asking.state != State::at_vote) {
+        return present >> asking.source_lane & 1 ? lanes[asking.source_lane].offered : ~uint64_t(0);
+    }
+    unsigned found = 0;
+    for (unsigned lane = 0; lane < WARP; ++lane) {
+        if (present >> lane & 1) found |= unsigned(lanes[lane].offered == asking.sought) << lane;
+    }
+    return found;
+}
+
 // Releases the lanes that `member` waits for, if they all wait in the same way.
 void release_group(unsigned member) {
     const State state = grid->threads[member].state;
-    if (state != State::at_warp_barrier && state != State::at_shuffle) return;
+    if (state == State::ready || state == State::at_block_barrier || state == State::done) return;
     const unsigned mask = grid->threads[member].mask, first = member / WARP * WARP;
     const unsigned lane_count = std::min(WARP, blockDim.x - first);
     Thread* const lanes = &grid->threads[first];
@@ -154,8 +166,7 @@ void release_group(unsigned member) {
     }
     for (unsigned lane = 0; lane < lane_count; ++lane) {
         if (!(present >> lane & 1)) continue;
-        const unsigned source = lanes[lane].source_lane;
-        lanes[lane].received = present >> source & 1 ? lanes[source].offered : ~uint64_t(0);
+        lanes[lane].received = answer(lanes[lane], lanes, present);
         wake(first + lane);
     }
 }
@@ -268,6 +279,13 @@ uint64_t shuffle_bits(unsigned mask, uint64_t bits, unsigned source_lane) {
     current().offered = bits;
     current().source_lane = source_lane % WARP;
     wait_in_group(State::at_shuffle, mask);
+    return current().received;
+}
+
+unsigned lanes_offering(unsigned mask, uint64_t offered, uint64_t sought) {
+    current().offered = offered;
+    current().sought = sought;
+    wait_in_group(State::at_vote, mask);
     return current().received;
 }
 

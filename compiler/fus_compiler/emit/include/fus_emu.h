@@ -49,6 +49,7 @@ extern __thread unsigned char* shared;
 void sync_block();
 void sync_warp(unsigned mask);
 uint64_t shuffle_bits(unsigned mask, uint64_t bits, unsigned source_lane);
+unsigned lanes_offering(unsigned mask, uint64_t offered, uint64_t sought);
 void copy_async(void* to_shared, const void* from_global, size_t bytes);
 void wait_for_copies();
 
@@ -74,6 +75,41 @@ template <class T> auto __shfl_sync(unsigned mask, T value, int source, int widt
 template <class T> auto __shfl_xor_sync(unsigned mask, T value, int lane_bits, int width = 32) {
     const unsigned lane = threadIdx.x % 32, source = lane ^ lane_bits;
     return fus::emu::shuffle(mask, +value, source > (lane | (width - 1)) ? lane : source);
+}
+
+template <class T> auto __shfl_up_sync(unsigned mask, T value, unsigned distance, int width = 32) {
+    const unsigned lane = threadIdx.x % 32;
+    return fus::emu::shuffle(mask, +value, lane % width < distance ? lane : lane - distance);
+}
+
+inline unsigned __ballot_sync(unsigned mask, bool vote) {
+    return fus::emu::lanes_offering(mask, vote, true);
+}
+
+inline bool __any_sync(unsigned mask, bool vote) { return __ballot_sync(mask, vote) != 0; }
+
+inline unsigned __match_any_sync(unsigned mask, long long value) {
+    return fus::emu::lanes_offering(mask, value, value);
+}
+
+inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
+inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
+
+// Fibers take turns, so every update is atomic.
+template <class T> T atomicCAS(T* target, T expected, T value) {
+    return std::exchange(*target, *target == expected ? value : *target);
+}
+
+template <class T> T atomicAdd(T* target, T value) {
+    return std::exchange(*target, *target + value);
+}
+
+template <class T> T atomicMin(T* target, T value) {
+    return std::exchange(*target, value < *target ? value : *target);
+}
+
+template <class T> T atomicMax(T* target, T value) {
+    return std::exchange(*target, value > *target ? value : *target);
 }
 
 // ---- The runtime. Its names have C++ linkage, so a process may hold the real one too.

@@ -16,11 +16,16 @@ CPUFLAGS ?= -march=native
 KERNELS = ./${kernels}
 SUPPORT_HEADERS = ${" ".join(support_headers)}
 HEADERS = ./${header} $(SUPPORT_HEADERS)
+SORTED_TYPES =${"".join(f" {dtype}" for dtype in sorted_keys)}
+% for dtype, c_type in sorted_keys.items():
+KEY_${dtype} = ${c_type}
+% endfor
 <%text>
 COMPILE = $(CXX) -std=c++17 -fPIC -fno-strict-aliasing $(SANITIZERS) $(CXXFLAGS) -c
 
 OUT = build/$(TARGET)
 LINK = $(CXX) $(SANITIZERS) $(LDFLAGS)
+SORT_SOURCE = fus_sort.cu
 ifeq ($(SANITIZE),1)
   OUT = build/$(TARGET)-sanitized
   SANITIZERS = -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
@@ -43,11 +48,13 @@ else ifeq ($(TARGET),cpu)
   COMPILE_HOST = $(COMPILE) -DFUS_CPU
   COMPILE_KERNELS = $(COMPILE) -O2 -ffp-contract=fast -fno-math-errno -Wno-psabi $(CPUFLAGS)
   CHECK_FLAGS = -DFUS_CPU
+  SORT_SOURCE = fus_sort.cpp
 else
   $(error TARGET is cuda, emu or cpu, not "$(TARGET)")
 endif
 
-PROGRAM = $(OUT)/kernels.o $(OUT)/host.o $(EMULATOR)
+SORTS = $(SORTED_TYPES:%=$(OUT)/fus_sort_%.o)
+PROGRAM = $(OUT)/kernels.o $(OUT)/host.o $(SORTS) $(EMULATOR)
 CHECKER = $(OUT)/fus_check.o $(OUT)/fus_draw.o
 
 .SUFFIXES:
@@ -91,6 +98,9 @@ $(OUT)/reference.o: check.cpp $(HEADERS) | $(OUT)
 # These are the same for every program, and most of the time is spent in them.
 $(OUT)/fus_emu.o $(CHECKER): $(OUT)/%.o: %.cpp $(SUPPORT_HEADERS) | $(OUT)
 	$(COMPILE) -O2 $< -o $@
+
+$(SORTS): $(OUT)/fus_sort_%.o: $(SORT_SOURCE) $(SUPPORT_HEADERS) | $(OUT)
+	$(COMPILE_KERNELS) $(if $(EMULATOR),-O1) '-DFUS_SORT_KEY=$(KEY_$*)' $< -o $@
 
 $(OUT):
 	mkdir -p $@
