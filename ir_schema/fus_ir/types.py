@@ -71,6 +71,11 @@ class DType(StrEnum):
         """The type of a complex number's parts; any other type itself."""
         return DType(f"f{4 * self.bytes}") if self.is_complex else self
 
+    @property
+    def reads_as(self) -> "DType":
+        """The type in which a storage type is computed with; any other type itself."""
+        return DType.I32 if self is DType.U8 else DType.F32 if self.is_storage else self
+
     @cached_property
     def numpy_name(self) -> str:
         """NumPy knows `bfloat16` only once the package ml_dtypes is imported."""

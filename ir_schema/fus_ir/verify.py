@@ -40,6 +40,7 @@ Steps = tuple[str | int, ...]
 """A JSON path."""
 
 MAIN: Steps = ("main",)
+_INDEX_TYPES = (DType.I32, DType.I64)
 DRAW_ARITY = {"normal": 0, "spd": 0, "between": 2, "near": 2}
 
 
@@ -184,20 +185,23 @@ def _operand_type(operand: Operand, where: Steps, values: Mapping[str, Value]) -
 
 
 def _constant_type(constant: Constant, where: Steps) -> Type:
+    if constant.dtype.is_storage:
+        _refuse(where, f"no constant has the storage type {constant.dtype}")
     for index, number in enumerate(constant.data):
-        if not _holds(constant.dtype, number):
+        if not _holds(constant.dtype.real, number):
             _refuse((*where, index), f"{json.dumps(number)} is not of type {constant.dtype}")
-    if constant.view:
-        return Type(constant.dtype, (len(constant.data),))
-    _expect_count(where, constant.data, 1)
-    return Type(constant.dtype)
+    parts = 2 if constant.dtype.is_complex else 1
+    scalars = len(constant.data) // parts if constant.view else 1
+    _expect_count(where, constant.data, scalars * parts)
+    return Type(constant.dtype, (scalars,) if constant.view else ())
 
 
 def _holds(dtype: DType, number: Number) -> bool:
     if isinstance(number, bool) or dtype is DType.BOOL:
         return isinstance(number, bool) and dtype is DType.BOOL
-    limit = 1 << (8 * dtype.bytes - 1)
-    return dtype.is_float or (isinstance(number, int) and -limit <= number < limit)
+    count = 1 << 8 * dtype.bytes
+    least = 0 if dtype.is_unsigned else -count // 2
+    return dtype.is_float or (isinstance(number, int) and least <= number < least + count)
 
 
 def _check_view(view: View, where: Steps, size: int) -> None:
@@ -300,13 +304,13 @@ def _check_reduce(call: Reduce, where: Steps, args: list[Type], result: Type) ->
     _expect((*where, "args"), args, [Type(dtype, result.shape + reduced)])
     match call.op:
         case "argmin" | "argmax":
-            fits = result.dtype.is_integer
+            fits = result.dtype in _INDEX_TYPES and fits_signature("less", [dtype] * 2, DType.BOOL)
         case "any" | "all":
             fits = result.dtype is dtype is DType.BOOL
         case "sum" | "prod":
-            fits = result.dtype is dtype is not DType.BOOL
+            fits = fits_signature("add", [dtype] * 2, result.dtype)
         case "min" | "max":
-            fits = result.dtype is dtype
+            fits = fits_signature("minimum", [dtype] * 2, result.dtype)
     if not fits:
         _refuse(where, f"{call.op} cannot take {dtype} and give {result.dtype}")
     if 0 in reduced and call.op in ("min", "max", "argmin", "argmax"):
@@ -321,7 +325,7 @@ def _check_indexed(found: Shape, where: Steps, leading: Shape, indices: int) -> 
 
 def _check_indices(args: list[Type], where: Steps, first: int, shape: Shape) -> None:
     for index, arg in enumerate(args[first:], first):
-        if not arg.dtype.is_integer or arg.shape != shape:
+        if arg.dtype not in _INDEX_TYPES or arg.shape != shape:
             wanted = f"{Type(DType.I32, shape)} or {Type(DType.I64, shape)}"
             _refuse((*where, index), f"this is {arg}, but must be {wanted}")
 

@@ -4,29 +4,20 @@ Takes tensors of any types and shapes; makes only nodes whose arguments obey the
 """
 
 from collections.abc import Sequence
-from enum import IntEnum
-from math import prod
 
 import numpy as np
 
-from fus_compiler.frontend import limits
-from fus_compiler.frontend.bounds import bounds_of, fits, result_bounds
+from fus_compiler.frontend.bounds import bounds_of, fits, result_bounds, type_bounds
 from fus_compiler.frontend.builder import Builder
+from fus_compiler.frontend.folding import fold, fold_exactly
 from fus_compiler.frontend.graph import Elementwise, Tensor, Var, check_shape, filled, known
 from fus_compiler.frontend.origins import derived
+from fus_compiler.frontend.promotion import Kind, common_type, kind_of
 from fus_compiler.frontend.source import Fault
-from fus_compiler.library.primitives import PRIMITIVES, evaluate
+from fus_compiler.library.primitives import PRIMITIVES
 from fus_ir.dag import ElementwiseOp
 from fus_ir.types import DType, Shape
 
-
-class Kind(IntEnum):
-    BOOL = 0
-    INTEGER = 1
-    FLOAT = 2
-
-
-_WIDEST = {Kind.BOOL: DType.BOOL, Kind.INTEGER: DType.I64, Kind.FLOAT: DType.F64}
 _LEAST_KIND = {
     "number": Kind.INTEGER,
     "integer": Kind.INTEGER,
@@ -41,25 +32,6 @@ _INTEGER_POWERS_BY_PRODUCTS = range(9)
 """Products that wrap are exact."""
 
 
-def kind_of(dtype: DType) -> Kind:
-    return Kind.FLOAT if dtype.is_float else Kind.INTEGER if dtype.is_integer else Kind.BOOL
-
-
-def common_type(
-    b: Builder, tensors: Sequence[Tensor], least: Kind = Kind.BOOL, weak: bool = True
-) -> tuple[DType, bool]:
-    """The type in which `tensors` meet, and whether it is weak, which `weak=False` rules out."""
-    kind = max(least, *(kind_of(x.dtype) for x in tensors))
-    if weak and all(x.weak for x in tensors):
-        return _WIDEST[kind], True
-    strong = [x.dtype for x in tensors if not x.weak]
-    if kind is Kind.INTEGER:
-        strong = [DType.I32 if dtype is DType.BOOL else dtype for dtype in strong]
-    default = b.assumptions.default_float if kind is Kind.FLOAT else _WIDEST[kind]
-    peers = (dtype for dtype in strong if kind_of(dtype) is kind)
-    return max(peers, key=lambda dtype: dtype.bytes, default=default), False
-
-
 def promote(
     b: Builder, tensors: Sequence[Tensor], least: Kind = Kind.BOOL, weak: bool = True
 ) -> list[Tensor]:
@@ -72,41 +44,85 @@ def harden(b: Builder, x: Tensor) -> Tensor:
     return promote(b, [x], weak=False)[0]
 
 
+def readable(b: Builder, x: Tensor) -> Tensor:
+    """`x` in a type that can be computed with."""
+    if not x.dtype.is_storage:
+        return x
+    return derived(primitive(b, "cast", [x], x.dtype.reads_as, weak=False), x)
+
+
 def convert(b: Builder, x: Tensor, dtype: DType, weak: bool = False) -> Tensor:
     if x.dtype is dtype:
         return x.with_weak(weak)
-    if x.weak and x.is_known and x.dtype.is_integer and dtype.is_integer:
-        for extreme in bounds_of(x):
-            if not fits((extreme, extreme), dtype):
-                hint = "convert the other value with `i64(...)`"
-                raise Fault(f"the constant {extreme} does not fit in {dtype}", hint=hint)
-    source = (narrowed(x) or x) if x.dtype is DType.I64 else x
+    if x.weak and x.is_known and x.dtype.is_integer and kind_of(dtype) is Kind.INTEGER:
+        _check_fit(x, dtype)
+    if x.dtype.is_complex and not dtype.is_complex:
+        if dtype is DType.BOOL:
+            return derived(truth(b, x).with_weak(weak), x)
+        hint = "choose a real number first: `z.real`, `z.imag` or `abs(z)`"
+        raise Fault(f"cannot convert {x} to {dtype}", hint=hint)
+    if dtype.is_complex and not x.dtype.is_complex:
+        parts = [convert(b, x, dtype.real, weak), filled((), 0, dtype.real)]
+        return derived(primitive(b, "complex", parts, dtype, weak), x)
+    source = _storable(b, x, dtype) if dtype.is_storage else narrowed(x) or readable(b, x)
     if source.dtype is dtype:
         return derived(source.with_weak(weak), x)
     return derived(primitive(b, "cast", [source], dtype, weak), x)
 
 
+def _check_fit(x: Tensor, dtype: DType) -> None:
+    for extreme in bounds_of(x):
+        if not fits((extreme, extreme), dtype):
+            wider = DType.I64 if fits((extreme, extreme), DType.I64) else DType.U64
+            hint = f"convert the other value with `{wider}(...)`"
+            raise Fault(f"the constant {extreme} does not fit in {dtype}", hint=hint)
+
+
+def _storable(b: Builder, x: Tensor, storage: DType) -> Tensor:
+    """`x` in a type from which one `cast` leads to `storage`."""
+    if storage is not DType.U8:
+        return x if x.dtype is DType.F64 else convert(b, x, DType.F32)
+    integer = convert(b, x, DType.I32)
+    if kind_of(x.dtype) is not Kind.FLOAT:
+        return integer
+    least, greatest = map(known, type_bounds(storage))
+    return apply(b, "minimum", apply(b, "maximum", integer, least), greatest)
+
+
 def convert_to_store(b: Builder, x: Tensor, dtype: DType, target: str) -> Tensor:
     if kind_of(x.dtype) > kind_of(dtype):
-        hint = f"convert it with `{dtype}(...)`" + (", which truncates" if dtype.is_integer else "")
+        truncates = ", which truncates" if kind_of(dtype) is Kind.INTEGER else ""
+        hint = f"convert it with `{dtype}(...)`{truncates}"
+        if x.dtype.is_complex:
+            hint = "store a real number such as `z.real`, or make the target complex"
         raise Fault(f"cannot store {x} in {target}", hint=hint)
     return convert(b, x, dtype)
 
 
 def narrowed(x: Tensor) -> Tensor | None:
     """The same integers as i32, if that takes no work."""
-    if x.dtype is DType.I32:
-        return x
-    if not isinstance(x.base, Var):
+    if x.dtype is not DType.I64:
+        return x if x.dtype is DType.I32 else None
+    if x.is_known:
         if not fits(bounds_of(x), DType.I32):
             return None
         return known(x.compact_array.astype(np.int32), x.weak).broadcast(x.shape)
-    node = x.base.node
-    if not node or node.operation != Elementwise("cast") or node.args[0].dtype is not DType.I32:
-        return None
-    if source := node.args[0].whole_var:
-        return Tensor(source, x.layout, x.weak)
-    return node.args[0].with_weak(x.weak) if x.whole_var else None
+    source = x.operand_of("cast")
+    return source if source and source.dtype is DType.I32 else None
+
+
+def as_signed(b: Builder, x: Tensor) -> Tensor:
+    """An integer in a type that an index or a count may have, in 32 bits if it can be.
+
+    A u64 that no such type holds becomes the greatest i64, which is as far out of any range.
+    """
+    signed = readable(b, x)
+    if signed.dtype.is_unsigned:
+        if not fits(bounds_of(signed), DType.I64):
+            signed = apply(b, "minimum", signed, known(type_bounds(DType.I64)[1]))
+        dtype = DType.I32 if fits(bounds_of(signed), DType.I32) else DType.I64
+        signed = convert(b, signed, dtype, x.weak)
+    return derived(narrowed(signed) or signed, x)
 
 
 def common_shape(tensors: Sequence[Tensor]) -> Shape:
@@ -141,8 +157,8 @@ def primitive(
         return filled(shape, 0, dtype, weak)
     args = [arg.broadcast(shape) for arg in args]
     varies = [any(arg.layout.strides[axis] for arg in args) for axis in range(len(shape))]
-    if all(arg.is_known for arg in args):
-        return _fold(b, op, args, dtype, weak).broadcast(shape)
+    if all(arg.is_known for arg in args) and not dtype.is_storage:
+        return fold(b, op, args, dtype, weak).broadcast(shape)
     box = tuple(range(size) if kept else 0 for size, kept in zip(shape, varies, strict=True))
     if any(size > 1 and not kept for size, kept in zip(shape, varies, strict=True)):
         core = primitive(b, op, [arg.selected(box) for arg in args], dtype, weak)
@@ -160,35 +176,41 @@ def primitive(
     return b.compute(Elementwise(op), args, var, weak)
 
 
-def _fold(b: Builder, op: ElementwiseOp, args: list[Tensor], dtype: DType, weak: bool) -> Tensor:
-    arrays = [arg.compact_array for arg in args]
-    shape = np.broadcast_shapes(*(array.shape for array in arrays))
-    check_shape(shape, limits.CONSTANT_SCALARS)
-    b.spend(prod(shape) // 256)
-    result = evaluate(op, arrays, dtype)
-    if weak and dtype.is_integer and op in ("add", "subtract", "multiply", "power", "left_shift"):
-        floats = [array.astype(float) for array in arrays]
-        if op == "left_shift":
-            op, floats = "ldexp", [floats[0], arrays[1].clip(0, 64)]
-        if not (abs(evaluate(op, floats, DType.F64) - result) < 2.0**62).all():
-            raise Fault("this constant does not fit in 64 bits", hint="write it as a float")
-    return known(result, weak)
-
-
 def apply(b: Builder, op: ElementwiseOp, *operands: Tensor) -> Tensor:
     """An operation whose arguments share one type, as the program means it."""
-    rule = PRIMITIVES[op].rule
-    common_shape(operands)
-    if rule in ("integer", "bits") and (floats := [x for x in operands if x.dtype.is_float]):
+    rule, shape = PRIMITIVES[op].rule, common_shape(operands)
+    operands = tuple(readable(b, x) for x in operands)
+    inexact = [x for x in operands if kind_of(x.dtype) >= Kind.FLOAT]
+    if rule in ("integer", "bits") and inexact:
         hint = {"bitwise_xor": "a power is `**`"}.get(op, "put each comparison in parentheses")
-        raise Fault(f"`{b.label}` works on integers and bools, not on {floats[0]}", hint=hint)
+        raise Fault(f"`{b.label}` works on integers and bools, not on {inexact[0]}", hint=hint)
+    if any(x.dtype.is_complex for x in inexact):
+        return b.apply_to_complex(op, operands)
     if op == "power":
         return _power(b, *operands)
-    args = promote(b, operands, _LEAST_KIND.get(rule, Kind.BOOL))
+    least = _LEAST_KIND.get(rule, Kind.BOOL)
+    if not inexact and least < Kind.FLOAT and any(x.dtype is DType.U64 for x in operands):
+        if all(x.weak and x.is_known for x in operands):
+            return fold_exactly(b, op, operands).broadcast(shape)
+        if rule == "compare" and any(_is_signed(x) for x in operands):
+            return _compare_across_signs(b, op, operands)
+    args = promote(b, operands, least)
     if (same := _identity(op, args)) is not None:
-        return same.broadcast(common_shape(args))
+        return same.broadcast(shape)
     dtype = DType.BOOL if rule in ("compare", "classify") else args[0].dtype
     return primitive(b, op, args, dtype, args[0].weak)
+
+
+def _is_signed(x: Tensor) -> bool:
+    return not x.weak and x.dtype in (DType.I32, DType.I64)
+
+
+def _compare_across_signs(b: Builder, op: ElementwiseOp, operands: Sequence[Tensor]) -> Tensor:
+    """A u64 and a signed integer have no common type, yet compare exactly, as in NumPy."""
+    is_negative = apply(b, "less", next(filter(_is_signed, operands)), known(0))
+    if_negative = apply(b, op, *(known(-1 if _is_signed(x) else 0) for x in operands))
+    otherwise = apply(b, op, *(convert(b, x, DType.U64) for x in operands))
+    return where(b, is_negative, if_negative, otherwise)
 
 
 def _identity(op: ElementwiseOp, args: list[Tensor]) -> Tensor | None:
@@ -224,16 +246,18 @@ def _power(b: Builder, base: Tensor, exponent: Tensor) -> Tensor:
             _FLOAT_POWERS_BY_PRODUCTS if base.dtype.is_float else _INTEGER_POWERS_BY_PRODUCTS
         )
         if number in by_products:
-            return _multiply_out(b, base, int(number))
+            return multiply_out(b, base, int(number))
     return primitive(b, "power", [base, exponent], base.dtype, base.weak)
 
 
-def _multiply_out(b: Builder, base: Tensor, exponent: int) -> Tensor:
+def multiply_out(b: Builder, base: Tensor, exponent: int) -> Tensor:
     if exponent == 0:
         return filled(base.shape, 1, base.dtype, base.weak)
-    if exponent == -1:
-        return apply(b, "divide", known(1), base)
-    root = _multiply_out(b, base, exponent // 2)
+    if exponent == 1:
+        return base
+    if exponent < 0:
+        return apply(b, "divide", known(1), multiply_out(b, base, -exponent))
+    root = multiply_out(b, base, exponent // 2)
     square = apply(b, "multiply", root, root)
     return apply(b, "multiply", square, base) if exponent % 2 else square
 

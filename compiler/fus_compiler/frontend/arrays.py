@@ -9,7 +9,7 @@ from math import prod
 import numpy as np
 
 from fus_compiler.frontend import limits
-from fus_compiler.frontend.arithmetic import apply, convert, promote
+from fus_compiler.frontend.arithmetic import apply, convert, promote, readable
 from fus_compiler.frontend.builder import Builder
 from fus_compiler.frontend.graph import (
     Assemble,
@@ -23,6 +23,7 @@ from fus_compiler.frontend.graph import (
     known,
 )
 from fus_compiler.frontend.layout import Box, Layout, box_index, box_shape, whole_box
+from fus_compiler.frontend.promotion import check_order
 from fus_compiler.frontend.source import Fault
 from fus_compiler.library import primitives
 from fus_ir.dag import ReduceOp
@@ -45,6 +46,10 @@ def reshape(b: Builder, x: Tensor, shape: Shape) -> Tensor:
     return copy.viewed(Layout.dense(shape))
 
 
+def zeros_like(b: Builder, x: Tensor) -> Tensor:
+    return convert(b, filled(x.shape, 0, x.dtype, x.weak), x.dtype, x.weak)
+
+
 def permute(x: Tensor, axes: Sequence[int]) -> Tensor:
     return x.viewed(x.layout.permuted(axes))
 
@@ -62,6 +67,7 @@ def assemble(b: Builder, shape: Shape, pieces: Sequence[tuple[Box, Tensor]]) -> 
     pieces = [(box, x.broadcast(box_shape(box))) for box, x in pieces if 0 not in box_shape(box)]
     if not pieces:
         return filled(shape, 0, dtype, weak)
+    dtype = pieces[0][1].dtype  # An empty piece has no storage type.
     if pieces[-1][0] == whole_box(shape):
         return pieces[-1][1]
     boxes, args = zip(*pieces, strict=True)
@@ -105,7 +111,9 @@ def concatenate(b: Builder, items: Sequence[Tensor], axis: int) -> Tensor:
 
 def reduce(b: Builder, op: ReduceOp, x: Tensor, kept_axes: int) -> Tensor:
     """Reduces every axis of `x` after the first `kept_axes`."""
-    shape, count = x.shape[:kept_axes], prod(x.shape[kept_axes:])
+    x, shape, count = readable(b, x), x.shape[:kept_axes], prod(x.shape[kept_axes:])
+    if op not in ("sum", "prod"):
+        check_order(x)
     finds_index = op in ("argmin", "argmax")
     dtype = DType.I64 if finds_index else x.dtype
     if count == 0 and op not in ("sum", "prod", "any", "all"):
@@ -142,4 +150,6 @@ def contract(b: Builder, x: Tensor, y: Tensor, kept_axes: int) -> Tensor:
 
 def _precisely(x: Tensor) -> primitives.Array:
     """Extended precision hides the order in which this machine's NumPy adds."""
-    return x.array.astype(np.longdouble) if x.dtype.is_float else x.array
+    return (
+        x.array.astype(np.result_type(x.array, np.longdouble)) if x.dtype.real.is_float else x.array
+    )

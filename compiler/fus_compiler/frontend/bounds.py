@@ -11,8 +11,9 @@ from fus_ir.types import DType
 
 
 def type_bounds(dtype: DType) -> Bounds:
-    half = 1 << (8 * dtype.bytes - 1)
-    return (0, 1) if dtype is DType.BOOL else (-half, half - 1)
+    count = 2 if dtype is DType.BOOL else 1 << 8 * dtype.bytes
+    least = -count // 2 if dtype in (DType.I32, DType.I64) else 0
+    return least, least + count - 1
 
 
 def bounds_of(x: Tensor) -> Bounds:
@@ -29,7 +30,7 @@ def fits(bounds: Bounds | None, dtype: DType) -> bool:
 
 def result_bounds(op: ElementwiseOp, args: Sequence[Tensor]) -> Bounds | None:
     """Bounds of the exact result, before it wraps; None if nothing is known."""
-    if any(arg.dtype.is_float for arg in args):
+    if any(arg.dtype.reads_as.is_float for arg in args):
         return None
     match op, [bounds_of(arg) for arg in args]:
         case "cast" | "copy", [only]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from fus_compiler.frontend import limits
-from fus_compiler.frontend.arithmetic import common_type, convert, where
+from fus_compiler.frontend.arithmetic import convert, where
 from fus_compiler.frontend.builder import Block, Builder, loops_behind
 from fus_compiler.frontend.graph import (
     Assemble,
@@ -22,6 +22,7 @@ from fus_compiler.frontend.graph import (
     filled,
 )
 from fus_compiler.frontend.origins import decided_by, derived
+from fus_compiler.frontend.promotion import common_type
 from fus_compiler.frontend.source import Fault
 from fus_compiler.frontend.state import RESULT, Doubts, Flag, Path, State
 from fus_compiler.frontend.values import Value, describe, leaves, outline, with_leaves

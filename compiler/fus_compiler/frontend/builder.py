@@ -1,12 +1,13 @@
 """Collects nodes into nested blocks. It makes no node twice, and keeps a program within limits."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from fus_compiler.frontend import limits
 from fus_compiler.frontend.graph import Body, Node, Operation, Tensor, Var, check_shape
 from fus_compiler.frontend.source import Fault, LimitFault, Loops, Place
+from fus_ir.dag import ElementwiseOp
 from fus_ir.types import DType
 
 _SHORTEN = "use whole-array operations, or loops in which no shape or slice depends on the counter"
@@ -42,6 +43,9 @@ class Block:
 
 
 class Builder:
+    apply_to_complex: Callable[[ElementwiseOp, Sequence[Tensor]], Tensor]
+    """Set with the library's names, since most such operations are written in the language."""
+
     def __init__(self, assumptions: Assumptions, start: Place) -> None:
         self.assumptions = assumptions
         self.block = Block(None)

@@ -7,6 +7,7 @@ from fus_compiler.frontend.arithmetic import broadcast_shapes, convert
 from fus_compiler.frontend.export import constant
 from fus_compiler.frontend.expressions import Evaluator
 from fus_compiler.frontend.graph import Tensor, Var
+from fus_compiler.frontend.promotion import Kind, kind_of
 from fus_compiler.frontend.source import Fault
 from fus_compiler.frontend.values import as_known
 from fus_ir.dag import Draw
@@ -32,7 +33,7 @@ def elaborate_draw(evaluator: Evaluator, var: Var, spelt: syntax.Expression) -> 
     numbers = [_numbers(evaluator, var, given[parameter]) for parameter in parameters]
 
     is_square = len(var.shape) >= 2 and var.shape[-1] == var.shape[-2]
-    if name == "spd" and not (is_square and var.dtype.is_float):
+    if name == "spd" and not (is_square and kind_of(var.dtype) >= Kind.FLOAT):
         message = f"`spd` needs a square float matrix, and `{var.name}` is {var.whole()}"
         raise Fault(message, spelt.at)
     if name == "between" and (numbers[0].array > numbers[1].array).any():

@@ -18,7 +18,8 @@ from fus_ir.diagnostics import Position
 
 def constant(x: Tensor) -> dag.Constant:
     array = x.compact_array
-    numbers = [n if math.isfinite(n) else str(n) for n in array.ravel().tolist()]
+    parts = array.flatten().view(x.dtype.real.numpy_name)
+    numbers = [n if math.isfinite(n) else str(n) for n in parts.tolist()]
     layout = Layout.dense(array.shape).broadcast(x.shape)
     return dag.Constant(dtype=x.dtype, data=tuple(numbers), view=layout.view() if x.shape else None)
 

@@ -4,15 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from fus_compiler.frontend import indexing, syntax
-from fus_compiler.frontend.arithmetic import Kind, apply, promote, truth
+from fus_compiler.frontend.arithmetic import apply, promote, truth
 from fus_compiler.frontend.arrays import permute, reduce, stack
 from fus_compiler.frontend.branches import choose
 from fus_compiler.frontend.builder import Builder
 from fus_compiler.frontend.builtins.elementwise import conversion
 from fus_compiler.frontend.builtins.products import matmul
-from fus_compiler.frontend.graph import Tensor, filled, known
+from fus_compiler.frontend.complex_numbers import part
+from fus_compiler.frontend.graph import Tensor, known
 from fus_compiler.frontend.origins import decided_by, derived, origins_of
-from fus_compiler.frontend.source import Fault, unsupported
+from fus_compiler.frontend.promotion import Kind
+from fus_compiler.frontend.source import Fault
 from fus_compiler.frontend.state import State
 from fus_compiler.frontend.unknown_names import METHODS, unknown_attribute, unknown_name
 from fus_compiler.frontend.values import (
@@ -116,8 +118,8 @@ class Evaluator:
         pending = [value]
         while pending:
             self.b.spend()
-            if isinstance(part := pending.pop(), tuple):
-                pending += part
+            if isinstance(item := pending.pop(), tuple):
+                pending += item
         return value
 
     def _truth(self, x: Tensor) -> Tensor:
@@ -245,10 +247,8 @@ class Evaluator:
                 return tuple(map(known, x.shape))
             case "ndim" if self.b.at.source.is_library:
                 return known(x.ndim)
-            case "real":
-                return x
-            case "imag":
-                return filled(x.shape, 0, x.dtype, x.weak)
+            case "real" | "imag":
+                return part(self.b, x, name)
         raise unknown_attribute(x, name)
 
     def _subscript(self, owner: Value, indices: tuple[Value, ...]) -> Value:
@@ -275,10 +275,6 @@ def _are_arrays(left: Value, right: Value) -> bool:
 
 
 def _literal(literal: object) -> Value:
-    if isinstance(literal, complex):
-        raise unsupported("complex numbers are")
-    if isinstance(literal, int) and literal >= 1 << 63:
-        raise Fault("this integer does not fit in 64 bits", hint="write it as a float")
     if literal is None or literal is ... or isinstance(literal, str):
         return literal
     return known(literal)

@@ -63,8 +63,6 @@ def _binary(left: s.Expression, operator: Token, right: s.Expression) -> s.Expre
 
 
 def _unary(operator: Token, operand: s.Expression) -> s.Expression:
-    if operator.text == "-" and isinstance(operand, s.Atom) and operand.value == 1 << 63:
-        return s.Atom(operator.at, -(1 << 63) if isinstance(operand.value, int) else -(2.0**63))
     return s.Unary(operator.at, operator.text, operand)
 
 

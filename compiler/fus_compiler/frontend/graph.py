@@ -23,7 +23,8 @@ Bounds = tuple[int, int]
 
 Origins = frozenset[object]
 
-_DTYPES = {np.dtype(dtype.numpy_name): dtype for dtype in DType}
+_DTYPES = {np.dtype(dtype.numpy_name): dtype for dtype in DType if not dtype.is_storage}
+_WEAK_NAMES = {DType.BOOL: "bool", DType.F64: "float", DType.C128: "complex"}
 
 
 @dataclass(eq=False)
@@ -90,6 +91,16 @@ class Tensor:
         """The node of which this is a whole result."""
         return var.node if (var := self.whole_var) else None
 
+    def operand_of(self, op: ElementwiseOp, number: int = 0) -> "Tensor | None":
+        """If `op` made these entries, the same entries of its argument, where a view has them."""
+        node = self.base.node if isinstance(self.base, Var) else None
+        if not node or node.operation != Elementwise(op):
+            return None
+        arg = node.args[number]
+        if arg.whole_var:
+            return Tensor(arg.base, self.layout, self.weak)
+        return arg.with_weak(self.weak) if self.whole_var else None
+
     @property
     def loops(self) -> Loops | None:
         return self.base.loops if isinstance(self.base, Var) else frozenset()
@@ -140,13 +151,13 @@ class Tensor:
         """The type, for messages."""
         if not self.weak:
             return type_name(self.dtype, self.shape)
-        kind = "float" if self.dtype.is_float else "int" if self.dtype.is_integer else "bool"
+        kind = _WEAK_NAMES.get(self.dtype, "int")
         return kind + (str(list(self.shape)) if self.shape else "")
 
 
 def _bits(array: Array) -> Array:
     """So that -0.0 differs from 0.0, and a NaN equals itself."""
-    return array.view(f"u{array.itemsize}")
+    return array.view(f"u{array.itemsize}" if array.itemsize <= 8 else f"V{array.itemsize}")
 
 
 def check_shape(shape: Shape, most_scalars: int = limits.VALUE_SCALARS) -> None:
@@ -165,7 +176,9 @@ def known(numbers: object, weak: bool = True) -> Tensor:
 
 
 def filled(shape: Shape, number: float, dtype: DType, weak: bool = False) -> Tensor:
-    return Tensor(np.full(1, number, dtype.numpy_name), Layout(shape, (0,) * len(shape), 0), weak)
+    """Nothing of a storage type is known, so that gives the type which it reads as."""
+    array = np.full(1, number, dtype.reads_as.numpy_name)
+    return Tensor(array, Layout(shape, (0,) * len(shape), 0), weak)
 
 
 @dataclass(frozen=True, eq=False)

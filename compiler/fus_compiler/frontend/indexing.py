@@ -11,10 +11,10 @@ from math import prod
 import numpy as np
 
 from fus_compiler.frontend.arithmetic import (
+    as_signed,
     broadcast_shapes,
     common_shape,
     convert_to_store,
-    narrowed,
     promote,
 )
 from fus_compiler.frontend.arrays import assemble, permute, reshape
@@ -245,7 +245,7 @@ def _span(index: slice, size: int) -> range:
 def _pick(b: Builder, index: Value, x: Tensor, axis: int) -> Tensor:
     """An integer index, in 32 bits if it can be. A constant one is made non-negative."""
     pick = as_tensor(b, index) if isinstance(index, tuple) else index
-    if not isinstance(pick, Tensor) or (pick.size and not pick.dtype.is_integer):
+    if not isinstance(pick, Tensor) or (pick.size and not pick.dtype.reads_as.is_integer):
         hint = "`/` gives a float and `//` an integer; `i32(x)` converts"
         if isinstance(pick, Tensor) and pick.dtype is DType.BOOL:
             hint = "no shape depends on data, so there are no masks; use `where(mask, a, b)`"
@@ -260,4 +260,4 @@ def _pick(b: Builder, index: Value, x: Tensor, axis: int) -> Tensor:
     if pick.is_known:
         positions = pick.compact_array.astype(np.int32) % max(size, 1)
         return known(positions, pick.weak).broadcast(pick.shape)
-    return narrowed(pick) or pick
+    return as_signed(b, pick)

@@ -102,7 +102,7 @@ def _number(text: str, at: Place) -> object:
         value = ast.literal_eval(text)
     except (SyntaxError, ValueError):
         raise Fault(f"`{text[:40]}` is not a number", at) from None
-    if isinstance(value, int) and value > 1 << 63:
+    if isinstance(value, int) and value >= 1 << 64:
         raise Fault("this integer does not fit in 64 bits", at, "write it as a float")
     return value
 

@@ -12,6 +12,7 @@ from fus_compiler.frontend import syntax
 from fus_compiler.frontend.builder import Builder
 from fus_compiler.frontend.builtins import elementwise, products, reductions, routines, shapes
 from fus_compiler.frontend.builtins.signatures import builtin
+from fus_compiler.frontend.complex_numbers import apply_to_complex
 from fus_compiler.frontend.expressions import Scope
 from fus_compiler.frontend.functions import define
 from fus_compiler.frontend.graph import known
@@ -31,6 +32,7 @@ def library_names(b: Builder) -> dict[str, Value]:
         name: builtin(name, partial(run, b)) for name, run in elementwise.PRIVATE_BUILTINS.items()
     }
     scope = Scope(b, names, private)
+    b.apply_to_complex = partial(apply_to_complex, b, private)
     for name, definition in _definitions().items():
         routine = define(scope, definition)
         if name in routines.FRONTS:

@@ -6,9 +6,10 @@ A typed parameter gets exactly its type, and binds the size names that are new i
 from collections.abc import Callable
 
 from fus_compiler.frontend import syntax
-from fus_compiler.frontend.arithmetic import convert, kind_of
+from fus_compiler.frontend.arithmetic import convert
 from fus_compiler.frontend.expressions import Evaluator, Scope
 from fus_compiler.frontend.graph import Tensor, known
+from fus_compiler.frontend.promotion import kind_of
 from fus_compiler.frontend.source import Fault
 from fus_compiler.frontend.state import State
 from fus_compiler.frontend.values import Function, Parameter, Value, describe
@@ -53,6 +54,7 @@ def _check(
     type = Evaluator(scope, state).type(spelt)
     if not isinstance(x, Tensor) or x.shape != type.shape:
         raise Fault(f"{wrong} {type}, not {describe(x)}")
-    if x.dtype is not type.dtype and not (x.weak and kind_of(x.dtype) <= kind_of(type.dtype)):
+    is_fit_constant = x.weak and kind_of(x.dtype) <= kind_of(type.dtype)
+    if type.dtype not in (x.dtype, x.dtype.reads_as) and not is_fit_constant:
         raise Fault(f"{wrong} {type}, not {x}", hint=f"convert it with `{type.dtype}(...)`")
     return convert(scope.b, x, type.dtype)

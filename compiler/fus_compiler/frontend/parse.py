@@ -24,15 +24,16 @@ def parse_file(path: Path, overrides: Mapping[str, str] = _NONE) -> Dag:
 
 def parse_file_and_uses(path: Path, overrides: Mapping[str, str]) -> tuple[Dag, list[Path]]:
     """Also gives each file that the program `use`s, directly or not, and each header."""
-    return _parse(read_text(path), path, overrides)
+    return parse_text(read_text(path), path, overrides)
 
 
 def parse_source(text: str, name: str = "program", overrides: Mapping[str, str] = _NONE) -> Dag:
     """As if `text` were the file `name.fus` in the working directory."""
-    return _parse(text, Path(f"{name}.fus"), overrides)[0]
+    return parse_text(text, Path(f"{name}.fus"), overrides)[0]
 
 
-def _parse(text: str, path: Path, overrides: Mapping[str, str]) -> tuple[Dag, list[Path]]:
+def parse_text(text: str, path: Path, overrides: Mapping[str, str]) -> tuple[Dag, list[Path]]:
+    """As `parse_file_and_uses`, if the file at `path` held `text`."""
     try:
         program = load(new_source(text, str(path), path.name))
         return elaborate(program, path.name.removesuffix(".fus"), overrides), program.used_files

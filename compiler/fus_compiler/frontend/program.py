@@ -20,6 +20,7 @@ from fus_compiler.frontend.graph import Tensor, Var
 from fus_compiler.frontend.library import library_names
 from fus_compiler.frontend.loading import Program, new_source
 from fus_compiler.frontend.outputs import finish_main
+from fus_compiler.frontend.promotion import Kind, kind_of
 from fus_compiler.frontend.source import Fault, LimitFault, Place, nearest, unsupported
 from fus_compiler.frontend.state import State
 from fus_compiler.frontend.statements import run_block
@@ -177,14 +178,18 @@ class _Elaboration:
     ) -> Tensor | Type:
         value = self._constant(expression)
         if isinstance(value, Type) != isinstance(default, Type):
-            kind = "a type" if isinstance(default, Type) else "a number or an array"
-            raise Fault(f"the param `{name}` must be {kind}, not {describe(value)}", expression.at)
-        if isinstance(value, Tensor) and isinstance(default, Tensor) and default.dtype.is_float:
-            return convert(self.b, value, default.dtype, default.weak)
+            wanted = "a type" if isinstance(default, Type) else "a number or an array"
+            raise Fault(
+                f"the param `{name}` must be {wanted}, not {describe(value)}", expression.at
+            )
+        if isinstance(value, Tensor) and isinstance(default, Tensor):
+            kind = kind_of(default.dtype)
+            if kind >= max(Kind.FLOAT, kind_of(value.dtype)):
+                return convert(self.b, value, default.dtype, default.weak)
         return value
 
     def _argument(self, name: syntax.Name, type: Type, is_uniform: bool) -> None:
-        if type.dtype is DType.F64 and self.b.assumptions.default_float is not DType.F64:
+        if type.dtype.real is DType.F64 and self.b.assumptions.default_float is not DType.F64:
             raise _DefaultFloatChanged
         self._claim(name)
         if 0 in type.shape:

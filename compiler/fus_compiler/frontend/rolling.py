@@ -9,18 +9,19 @@ from dataclasses import dataclass, replace
 
 from fus_compiler.frontend import syntax
 from fus_compiler.frontend.arithmetic import (
-    Kind,
     apply,
-    common_type,
+    as_signed,
     convert,
     harden,
     narrowed,
     promote,
 )
+from fus_compiler.frontend.arrays import zeros_like
 from fus_compiler.frontend.bounds import bounds_of
 from fus_compiler.frontend.builder import Block, Builder, loops_behind
-from fus_compiler.frontend.graph import Loop, Origins, Tensor, Var, filled, known, vars_of
+from fus_compiler.frontend.graph import Loop, Origins, Tensor, Var, known, vars_of
 from fus_compiler.frontend.origins import derived, origins_of, substituted, with_origins
+from fus_compiler.frontend.promotion import Kind, common_type
 from fus_compiler.frontend.source import Fault, Loops
 from fus_compiler.frontend.state import RESULT, Flag, Path, State
 from fus_compiler.frontend.values import Value, describe, leaves, outline, with_leaves
@@ -47,9 +48,13 @@ class Range:
             return known(len(self.counters))
         if self.start.is_all(0) and self.step == 1:
             return apply(b, "maximum", self.stop, known(0))
-        # The distance between two i32 values may not fit in one.
-        start, stop = (convert(b, x, DType.I64, x.weak) for x in (self.start, self.stop))
-        distance = apply(b, "subtract", *((stop, start) if self.step > 0 else (start, stop)))
+        # The distance between two 32-bit values may not fit in one.
+        wide = DType.U64 if DType.U64 in (self.start.dtype, self.stop.dtype) else DType.I64
+        start, stop = (convert(b, x, wide, x.weak) for x in (self.start, self.stop))
+        low, high = (start, stop) if self.step > 0 else (stop, start)
+        if wide.is_unsigned:
+            high = apply(b, "maximum", high, low)
+        distance = apply(b, "subtract", high, low)
         rounded_up = apply(b, "add", distance, known(abs(self.step) - 1))
         count = apply(b, "floor_divide", rounded_up, known(abs(self.step)))
         return apply(b, "maximum", count, known(0))
@@ -57,6 +62,8 @@ class Range:
     def counter(self, b: Builder, trip: Tensor) -> Tensor:
         start, _ = promote(b, [self.start, self.stop], Kind.INTEGER)
         trip = convert(b, trip, start.dtype, start.weak)
+        if self.step < 0 and start.dtype.is_unsigned:
+            return apply(b, "subtract", start, apply(b, "multiply", trip, known(-self.step)))
         return apply(b, "add", apply(b, "multiply", trip, known(self.step)), start)
 
 
@@ -87,8 +94,7 @@ class _Roller:
         self, b: Builder, statement: syntax.For, over: Range, run_trip: RunTrip, state: State
     ) -> None:
         self._b, self._statement, self._over, self._run_trip = b, statement, over, run_trip
-        count = over.count(b)
-        self._count = narrowed(count) or count
+        self._count = as_signed(b, over.count(b))
         self._names = syntax.assigned_names((statement,))
         self._entry = state.copy()
         readable = (n for n in self._names if n in state.values and n not in state.doubts)
@@ -233,7 +239,7 @@ class _Roller:
                 firsts, stand_ins = leaves(self._starts[name]), leaves(trip.parameters[name])
             elif any(x.base_var in inner for x in lasts):
                 # It is first set in the loop, so no trip reads the zeros.
-                firsts = [filled(x.shape, 0, x.dtype, x.weak) for x in lasts]
+                firsts = [zeros_like(self._b, x) for x in lasts]
                 stand_ins = [self._parameter(name, x) for x in firsts]
             else:
                 continue

@@ -13,6 +13,7 @@ from fus_compiler.frontend.graph import Tensor, filled, known
 from fus_compiler.frontend.layout import whole_box
 from fus_compiler.frontend.loops import ForLoop
 from fus_compiler.frontend.origins import derived, origins_of
+from fus_compiler.frontend.promotion import Kind, kind_of
 from fus_compiler.frontend.rolling import Range
 from fus_compiler.frontend.source import Fault, counted
 from fus_compiler.frontend.state import RESULT, Path, State
@@ -154,7 +155,7 @@ def _range(evaluator: Evaluator, over: syntax.Expression) -> Range:
     bounds = []
     for argument in arguments[:2]:
         bounds.append(bound := evaluator.tensor(argument.value))
-        if bound.shape or bound.dtype.is_float:
+        if bound.shape or kind_of(bound.dtype) > Kind.INTEGER:
             message = f"a loop's bound must be an integer, not {bound}"
             raise Fault(message, argument.value.at, "`//` divides integers, and `i32(x)` converts")
     step = 1

@@ -12,13 +12,15 @@ METHODS = (
 )
 """The library's functions that NumPy's arrays have as methods."""
 
-_PLANNED_TYPES = ("u32", "u64", "c64", "c128", "u8", "f16", "bf16")
-
 _SPELLINGS = {
     "float": "f32", "double": "f64", "int": "i32", "long": "i64", "size_t": "i64",
     "float32": "f32", "float64": "f64", "int32": "i32", "int64": "i64", "int32_t": "i32",
     "int64_t": "i64", "float2": "f32[2]", "float3": "f32[3]", "float4": "f32[4]", "vec2": "f32[2]",
     "vec3": "f32[3]", "vec4": "f32[4]", "mat3": "f32[3, 3]", "mat4": "f32[4, 4]",
+    "uint32": "u32", "uint64": "u64", "uint32_t": "u32", "uint64_t": "u64", "unsigned": "u32",
+    "uint8": "u8", "uint8_t": "u8", "half": "f16", "float16": "f16", "bfloat16": "bf16",
+    "complex64": "c64", "complex128": "c128", "complex": "x + 1j * y", "conjugate": "conj",
+    "real": "z.real", "imag": "z.imag", "angle": "arctan2(z.imag, z.real)",
     "true": "True", "false": "False", "M_PI": "pi", "INFINITY": "inf", "newaxis": "None",
     "fabs": "abs", "absolute": "abs", "fmin": "minimum", "fmax": "maximum", "asin": "arcsin",
     "acos": "arccos", "atan": "arctan", "atan2": "arctan2", "ln": "log", "rint": "round",
@@ -31,7 +33,7 @@ _SPELLINGS = {
 _ATTRIBUTE_SPELLINGS = {
     "astype": "f32(x)", "flatten": "x.reshape(-1)", "ravel": "x.reshape(-1)",
     "size": "len(x.reshape(-1))", "ndim": "len(x.shape)", "length": "len(x)", "t": "x.T",
-    "mT": "swapaxes(x, -1, -2)", "diagonal": "diag(x)",
+    "H": "conj(x.T)", "conjugate": "x.conj()", "mT": "swapaxes(x, -1, -2)", "diagonal": "diag(x)",
     "x": "v[0]", "y": "v[1]", "z": "v[2]", "w": "v[3]",
 }
 # fmt: on
@@ -43,8 +45,6 @@ def unknown_name(name: str, visible: Iterable[str], is_hidden: bool) -> Fault:
     if is_hidden:
         hint = "pass it as an argument: a function sees only `param`s, uniforms and functions"
         return Fault(f"a function cannot see `{name}`", hint=hint)
-    if name in _PLANNED_TYPES:
-        return unsupported(f"the type `{name}` is")
     if name == "batch":
         return unsupported("calls across the batch are")
     return Fault(f"`{name}` is not defined", hint=_hint(name, [n for n in visible if n[0] != "_"]))

@@ -9,6 +9,7 @@ from fus_compiler.frontend.arrays import stack
 from fus_compiler.frontend.builder import Builder
 from fus_compiler.frontend.graph import Tensor, check_shape
 from fus_compiler.frontend.origins import derived
+from fus_compiler.frontend.promotion import Kind, kind_of
 from fus_compiler.frontend.source import Fault, counted, nearest
 from fus_ir.types import DType, Shape, type_name
 
@@ -106,7 +107,7 @@ def as_integer(value: Value | int, role: str) -> int:
     """A compile-time integer. A Python `int` is the default of a library function's parameter."""
     if isinstance(value, int):
         return value
-    if not isinstance(value, Tensor) or value.shape or value.dtype.is_float:
+    if not isinstance(value, Tensor) or value.shape or kind_of(value.dtype) > Kind.INTEGER:
         is_float = isinstance(value, Tensor) and not value.shape
         hint = "`/` gives a float and `//` an integer; `i64(x)` converts" if is_float else None
         raise Fault(f"{role} must be an integer, not {describe(value)}", hint=hint)

@@ -38,6 +38,13 @@ def _power(base: Array, exponent: Array) -> Array:
     return np.where((exponent < 0) & (np.abs(base) != 1), 0, magnitude)
 
 
+def _complex(real: Array, imag: Array) -> Array:
+    """Not `real + 1j * imag`, which spoils infinities and the signs of zeros."""
+    result = np.empty(np.broadcast_shapes(real.shape, imag.shape), complex)
+    result.real, result.imag = real, imag
+    return result
+
+
 _MEANINGS_AND_COSTS: dict[ElementwiseOp, tuple[Callable[..., Array], int]] = {
     "copy": (np.asarray, 0),
     "cast": (np.asarray, 1),  # to the result's type
@@ -47,7 +54,7 @@ _MEANINGS_AND_COSTS: dict[ElementwiseOp, tuple[Callable[..., Array], int]] = {
     "real": (np.real, 0),
     "imag": (np.imag, 0),
     "conj": (np.conj, 0),
-    "complex": (np.vectorize(complex, otypes=[complex]), 0),
+    "complex": (_complex, 0),
     "negative": (np.negative, 0),
     "add": (np.add, 1),
     "subtract": (np.subtract, 1),
@@ -123,14 +130,28 @@ def evaluate(op: ElementwiseOp, args: list[Array], dtype: DType) -> Array:
 
 
 def convert(array: Array, dtype: DType) -> Array:
-    """As `astype`, but float to integer saturates and NaN gives 0."""
+    """As `astype`, but float to integer saturates and NaN gives 0.
+
+    For bf16 the caller must have imported ml_dtypes, so the compiler folds no storage type.
+    """
     with np.errstate(all="ignore"):
+        if dtype is DType.BF16 and array.dtype == np.float64:
+            array = _rounded_to_odd(array)
         converted = array.astype(dtype.numpy_name)
         if array.dtype.kind != "f" or not dtype.is_integer:
             return converted
         limits = np.iinfo(converted.dtype)
-        beyond = [np.isnan(array), array >= -float(limits.min), array <= float(limits.min)]
-        return np.select(beyond, [0, limits.max, limits.min], converted).astype(converted.dtype)
+        beyond = [np.isnan(array), array >= float(limits.max + 1), array <= float(limits.min)]
+        return np.select(
+            beyond, list(np.array([0, limits.max, limits.min], limits.dtype)), converted
+        )
+
+
+def _rounded_to_odd(array: Array) -> Array:
+    """The f32 from which a second rounding gives what a single one would have."""
+    nearest = array.astype(np.float32)
+    toward_zero = nearest.view(np.uint32) - (np.abs(nearest) > np.abs(array))
+    return np.asarray(toward_zero | (nearest != array), np.uint32).view(np.float32)
 
 
 def seen_through(flat: Array, view: View) -> Array:
@@ -140,7 +161,8 @@ def seen_through(flat: Array, view: View) -> Array:
 
 
 def constant_data(constant: Constant) -> Array:
-    return np.array(constant.data, dtype=object).astype(constant.dtype.numpy_name)
+    numbers = np.array(constant.data, dtype=object).astype(constant.dtype.real.numpy_name)
+    return numbers.view(constant.dtype.numpy_name)
 
 
 def constant_array(constant: Constant) -> Array:

@@ -6,10 +6,12 @@ from functools import partial
 import numpy as np
 
 from fus_compiler.frontend import arithmetic
-from fus_compiler.frontend.arithmetic import apply, convert, primitive
+from fus_compiler.frontend.arithmetic import apply, convert, primitive, readable
 from fus_compiler.frontend.builder import Builder
 from fus_compiler.frontend.builtins.signatures import Builtins, builtin
+from fus_compiler.frontend.complex_numbers import conj, from_parts, parts
 from fus_compiler.frontend.graph import Tensor, filled, known
+from fus_compiler.frontend.promotion import Kind, kind_of
 from fus_compiler.frontend.source import Fault
 from fus_compiler.frontend.values import Function, Type, Value, as_integer, as_tensor
 from fus_ir.dag import ElementwiseOp
@@ -27,7 +29,8 @@ _BINARY: tuple[ElementwiseOp, ...] = ("arctan2", "hypot", "copysign", "minimum",
 
 def _unary(op: ElementwiseOp) -> Callable[[Builder, Tensor], Tensor]:
     def run(b: Builder, x: Tensor) -> Tensor:
-        return x if op in ("floor", "ceil") and not x.dtype.is_float else apply(b, op, x)
+        is_whole = op in ("floor", "ceil") and kind_of(x.dtype) < Kind.FLOAT
+        return readable(b, x) if is_whole else apply(b, op, x)
 
     return run
 
@@ -40,7 +43,9 @@ def _binary(op: ElementwiseOp) -> Callable[[Builder, Tensor, Tensor], Tensor]:
 
 
 def _round(b: Builder, a: Tensor, decimals: Value | int = 0) -> Tensor:
-    digits = as_integer(decimals, "`decimals`")
+    a, digits = readable(b, a), as_integer(decimals, "`decimals`")
+    if a.dtype.is_complex:
+        return from_parts(b, *(_round(b, x, digits) for x in parts(b, a)))
     if digits >= 0 and not a.dtype.is_float:
         return a
     scale = apply(b, "power", known(10.0), known(float(abs(digits))))
@@ -70,10 +75,6 @@ def _where(b: Builder, condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return arithmetic.where(b, condition, x, y)
 
 
-def _conj(b: Builder, x: Tensor) -> Tensor:
-    return x
-
-
 def conversion(b: Builder, type: Type) -> Function:
     """What a type means when it is called."""
     if type.shape:
@@ -90,19 +91,25 @@ def _exponent(b: Builder, x: Tensor) -> Tensor:
 
 
 def _ldexp(b: Builder, x: Tensor, e: Tensor) -> Tensor:
+    if x.dtype.is_complex:
+        return from_parts(b, *(_ldexp(b, part, e) for part in parts(b, x)))
     return primitive(b, "ldexp", [x, convert(b, e, DType.I32)], x.dtype, weak=False)
 
 
 def _epsilon(b: Builder, x: Tensor) -> Tensor:
-    return filled((), float(np.finfo(x.dtype.numpy_name).eps), x.dtype)
+    return filled((), float(np.finfo(x.dtype.numpy_name).eps), x.dtype.real)
 
 
 def _tiny(b: Builder, x: Tensor) -> Tensor:
-    return filled((), float(np.finfo(x.dtype.numpy_name).tiny), x.dtype)
+    return filled((), float(np.finfo(x.dtype.numpy_name).tiny), x.dtype.real)
 
 
 def _like(b: Builder, value: Tensor, x: Tensor) -> Tensor:
     return convert(b, value, x.dtype)
+
+
+def _is_complex(b: Builder, x: Tensor) -> Tensor:
+    return known(x.dtype.is_complex)
 
 
 BUILTINS: Builtins = {
@@ -111,6 +118,9 @@ BUILTINS: Builtins = {
     "round": _round,
     "clip": _clip,
     "where": _where,
-    "conj": _conj,
+    "conj": conj,
 }
-PRIVATE_BUILTINS: Builtins = {f.__name__: f for f in (_exponent, _ldexp, _epsilon, _tiny, _like)}
+PRIVATE_BUILTINS: Builtins = {
+    **{f.__name__: f for f in (_exponent, _ldexp, _epsilon, _tiny, _like, _is_complex)},
+    "_complex": from_parts,
+}

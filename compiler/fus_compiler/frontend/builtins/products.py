@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from fus_compiler.frontend import limits
 from fus_compiler.frontend.arithmetic import (
-    Kind,
     apply,
     broadcast_shapes,
     common_shape,
@@ -21,8 +20,10 @@ from fus_compiler.frontend.builder import Builder
 from fus_compiler.frontend.builtins.reductions import reduce_axes, summable
 from fus_compiler.frontend.builtins.shapes import diagonal
 from fus_compiler.frontend.builtins.signatures import Builtins
+from fus_compiler.frontend.complex_numbers import parts
 from fus_compiler.frontend.graph import Tensor, check_shape, known
 from fus_compiler.frontend.indexing import read_box
+from fus_compiler.frontend.promotion import Kind
 from fus_compiler.frontend.source import Fault, LimitFault, counted
 from fus_compiler.frontend.values import (
     Function,
@@ -166,7 +167,10 @@ def norm(
     if ord == "nuc":
         result = reduce_axes(b, "sum", singular_values(), -1)
     elif order is None or (order == 2 and len(axes) == 1):
-        result = apply(b, "sqrt", _sum_of_products(b, [_Factor(x, range(x.ndim))] * 2, kept))
+        reals = stack(b, parts(b, x), x.ndim) if x.dtype.is_complex else x
+        result = apply(
+            b, "sqrt", _sum_of_products(b, [_Factor(reals, range(reals.ndim))] * 2, kept)
+        )
     elif len(axes) == 1:
         result = _vector_norm(b, apply(b, "abs", x), order, axes[0])
     elif abs(order) in (1, float("inf")):
@@ -183,8 +187,8 @@ def norm(
 
 
 def _order(ord: Value) -> float:
-    if (order := as_known(ord, "`ord`")).shape:
-        raise Fault(f"`ord` must be a scalar, not {order}")
+    if (order := as_known(ord, "`ord`")).shape or order.dtype.is_complex:
+        raise Fault(f"`ord` must be a real scalar, not {order}")
     return float(order.array)
 
 

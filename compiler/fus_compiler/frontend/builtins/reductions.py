@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 
-from fus_compiler.frontend.arithmetic import Kind, apply, convert, promote, truth
+from fus_compiler.frontend.arithmetic import apply, convert, promote, readable, truth
 from fus_compiler.frontend.arrays import permute, reduce, reshape
 from fus_compiler.frontend.builder import Builder
 from fus_compiler.frontend.builtins.signatures import Builtins
 from fus_compiler.frontend.graph import Tensor, known
+from fus_compiler.frontend.promotion import Kind, kind_of
 from fus_compiler.frontend.values import Value, as_axes, as_axis, as_integer
 from fus_ir.dag import ReduceOp
 from fus_ir.types import DType
@@ -14,7 +15,9 @@ from fus_ir.types import DType
 
 def summable(b: Builder, x: Tensor) -> Tensor:
     """As in NumPy, integers and bools are added up in 64 bits."""
-    return x if x.dtype.is_float else convert(b, x, DType.I64, x.weak)
+    if kind_of(x.dtype) >= Kind.FLOAT:
+        return readable(b, x)
+    return convert(b, x, DType.U64 if x.dtype.is_unsigned else DType.I64, x.weak)
 
 
 def reduce_axes(

@@ -6,7 +6,7 @@ import numpy as np
 
 from fus_compiler.frontend import limits
 from fus_compiler.frontend.arithmetic import convert, where
-from fus_compiler.frontend.arrays import along, concatenate, permute, reshape, stack
+from fus_compiler.frontend.arrays import along, concatenate, permute, reshape, stack, zeros_like
 from fus_compiler.frontend.builder import Builder
 from fus_compiler.frontend.builtins.signatures import Builtins
 from fus_compiler.frontend.graph import Tensor, check_shape, filled, known
@@ -46,7 +46,7 @@ def _ones(b: Builder, shape: Value, dtype: Value = None) -> Tensor:
 
 
 def _zeros_like(b: Builder, a: Tensor, dtype: Value = None) -> Tensor:
-    return _typed(b, filled(a.shape, 0, a.dtype, a.weak), dtype)
+    return _typed(b, zeros_like(b, a), dtype)
 
 
 def _diagonal_numbers(shape: Shape, k: Value | int) -> Tensor:
@@ -66,7 +66,8 @@ def _arange(
 ) -> Tensor:
     given = (known(0), start) if stop is None else (start, stop)
     bounds = [as_known(x, "an argument of `arange`") for x in (*given, step or known(1))]
-    if any(x.shape or not np.isfinite(x.array) for x in bounds) or bounds[2].is_all(0):
+    are_fit = all(not x.shape and not x.dtype.is_complex and np.isfinite(x.array) for x in bounds)
+    if not are_fit or bounds[2].is_all(0):
         raise Fault("`arange` takes finite scalars, and a step that is not 0")
     first, last, stride = (x.array.item() + 0 for x in bounds)
     count = math.ceil(min(max((last - first) / stride, 0), 2.0**62))
