@@ -191,7 +191,7 @@ def store(
     tiles = {}
     for name in placement.stored:
         value, crosses = body.values[name], name in body.imported or name in body.exported
-        tiles[name] = Tile.dense(value.shape, value.dtype.bytes, body.is_per_block(value))
+        tiles[name] = Tile.dense(value.shape, value.dtype, body.is_per_block(value))
         if name in in_global:
             spaces[name] = "direct" if crosses else "scratch"
             continue
@@ -201,7 +201,7 @@ def store(
         stagings = int(crosses)
         if name in streams:
             rows = window_rows(name, streams, body, placement.lanes)
-            tiles[name] = Tile.dense((rows, *value.shape[1:]), value.dtype.bytes)
+            tiles[name] = Tile.dense((rows, *value.shape[1:]), value.dtype)
             shape, stagings = (tiles[name].row_pitch, None), value.shape[0] // rows
         tiles[name] = _best_tile(tiles[name], walks, placement.lanes, stagings, *shape)
     return Storage(placement, spaces, tiles, streams)

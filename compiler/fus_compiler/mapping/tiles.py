@@ -11,7 +11,7 @@ from fus_compiler.mapping.layout import Layout, coordinates, slot_shape
 from fus_compiler.mapping.routes import Nest
 from fus_compiler.mapping.steps import Access
 from fus_compiler.mapping.views import AxisIndex, restrided
-from fus_ir.types import Shape
+from fus_ir.types import DType, Shape
 
 VECTOR_BYTES = 16
 _BANKS_BYTES = 128
@@ -24,13 +24,19 @@ class Tile(NamedTuple):
 
     shape: Shape
     scalar_bytes: int
+    vector: int
+    """The most scalars that a lane loads or stores at once. Bools go one by one."""
     row_pitch: int
     element_stride: int
     """0 for a uniform, of which a block has one copy."""
 
     @classmethod
-    def dense(cls, shape: Shape, scalar_bytes: int, per_block: bool = False) -> "Tile":
-        return cls(shape, scalar_bytes, shape[-1] if shape else 1, 0 if per_block else prod(shape))
+    def dense(cls, shape: Shape, dtype: DType, per_block: bool = False) -> "Tile":
+        if isinstance(dtype, int):
+            dtype = {1: DType.BOOL, 2: DType.F16, 4: DType.F32, 8: DType.F64, 16: DType.C128}[dtype]
+        vector = 1 if dtype is DType.BOOL else VECTOR_BYTES // dtype.bytes
+        row_pitch, element_stride = shape[-1] if shape else 1, 0 if per_block else prod(shape)
+        return cls(shape, dtype.bytes, vector, row_pitch, element_stride)
 
     @property
     def rows(self) -> int:
@@ -39,11 +45,6 @@ class Tile(NamedTuple):
     @property
     def columns(self) -> int:
         return self.shape[-1] if self.shape else 1
-
-    @property
-    def vector(self) -> int:
-        """The most scalars that a lane loads or stores at once. Bools go one by one."""
-        return VECTOR_BYTES // self.scalar_bytes if self.scalar_bytes > 1 else 1
 
     def bytes(self, elements: int) -> int:
         scalars = elements * self.element_stride or self.rows * self.row_pitch

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from math import prod
 from typing import NamedTuple
 
+from fus_compiler.kernel_ir.complex_parts import part_count
 from fus_compiler.library.primitives import PRIMITIVES
 from fus_compiler.mapping.device import SCHEDULERS_PER_SM, WARP_LANES, Device
 from fus_compiler.mapping.layout import Layout, slot_shape, used_mask
@@ -70,6 +71,14 @@ def words(value: Value) -> int:
     return max(value.dtype.bytes // 4, 1)
 
 
+def real_operations(step: Compute) -> int:
+    """For each of the step's own: a complex product takes four, and a complex sum two."""
+    op = step.call.op if isinstance(step.call, Elementwise | Reduce) else None
+    multiplies = step.kind == "contract" or op in ("multiply", "prod")
+    parts = part_count(step.working_dtype)
+    return parts * parts if multiplies else parts
+
+
 def live_share(nest: Nest, weight: Weight) -> float:
     """A slot is computed if any lane needs it, so spreading leaves less unread."""
     if nest.is_tiled:
@@ -91,11 +100,11 @@ def register_work(step: Compute, nest: Nest, weight: Weight) -> Work:
             moves = points * 0.3 if used_mask(nest.layout) else 0
         case Elementwise(op=op):
             depth = PRIMITIVES[op].instructions
-            arithmetic = points * depth
+            arithmetic = points * depth * real_operations(step)
         case _ if step.reduces:
             ranks = isinstance(step.call, Reduce) and step.call.op in ("argmin", "argmax")
             halvings = used_mask(nest.layout[nest.rank :]).bit_count()
-            arithmetic = (points + results * halvings) * (4 if ranks else 1)
+            arithmetic = (points + results * halvings) * (4 if ranks else real_operations(step))
             shuffles = results * halvings * (words(step.args[0].value) + ranks)
             depth = (
                 points / max(results, 1) + halvings * _SHUFFLE_WAIT_CYCLES / _ARITHMETIC_WAIT_CYCLES
@@ -112,7 +121,7 @@ def register_work(step: Compute, nest: Nest, weight: Weight) -> Work:
             else:
                 moves += fetches * (prod(nest.layout[axis].lanes for axis in axes) - 1)
     trips = prod(nest.slots) / prod(nest.unrolled)
-    in_f64 = step.working_dtype is DType.F64
+    in_f64 = step.working_dtype.real is DType.F64
     return Work(
         instructions=arithmetic + moves + shuffles + (trips - 1) * _LOOP_INSTRUCTIONS,
         f64_instructions=arithmetic if in_f64 else 0,

@@ -191,10 +191,10 @@ def _allocated(
     body = placement.body
     stored = [body.values[name] for name in placement.stored]
     spaces: dict[str, Space] = {v.id: "direct" if v.id in direct else "shared" for v in stored}
-    tiles = {v.id: Tile.dense(v.shape, v.dtype.bytes, body.is_per_block(v)) for v in stored}
+    tiles = {v.id: Tile.dense(v.shape, v.dtype, body.is_per_block(v)) for v in stored}
     for name in streams:
         window = (window_rows(name, streams, body, lanes=1), *tiles[name].shape[1:])
-        tiles[name] = Tile.dense(window, tiles[name].scalar_bytes)
+        tiles[name] = Tile.dense(window, body.values[name].dtype)
     return allocate(
         Storage(placement, spaces, tiles, streams), Block(placement.lanes, elements=1), {}
     )
