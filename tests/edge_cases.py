@@ -1,4 +1,4 @@
-"""Every scalar operation on every pair of edge values, and what `primitives.evaluate` gives."""
+"""Every real operation on every pair of edge values, and what `primitives.evaluate` gives."""
 
 from itertools import product
 
@@ -7,15 +7,16 @@ import numpy as np
 from fus_compiler.library.primitives import PRIMITIVES, evaluate
 from fus_ir.types import DType
 
-FLOATS, INTEGERS = [DType.F32, DType.F64], [DType.I32, DType.I64]
+FLOATS, INTEGERS = [DType.F32, DType.F64], [dtype for dtype in DType if dtype.is_integer]
+TYPES = [DType.BOOL, *INTEGERS, *FLOATS]
 ADMITTED = {
     "number": INTEGERS + FLOATS,
     "float": FLOATS,
     "classify": FLOATS,
     "integer": INTEGERS,
     "bits": [DType.BOOL, *INTEGERS],
-    "order": list(DType),
-    "compare": list(DType),
+    "order": TYPES,
+    "compare": TYPES,
 }
 EXACT = {"divide", "floor_divide", "remainder", "sqrt", "ldexp"}
 EXPONENTS = np.array([0, 1, -1, 127, -149, 300, -1100, 2**31 - 1, -(2**31)], np.int32)
@@ -27,9 +28,27 @@ def edge_values(dtype):
         return [False, True]
     if dtype.is_integer:
         limits = np.iinfo(dtype.numpy_name)
-        return [0, 1, -1, 2, -2, 3, 4, -4, 9, -9, 31, 32, 33, 63, 64, 65, limits.min, limits.max]
+        small = [0, 1, -1, 2, -2, 3, 4, -4, 9, -9, 31, 32, 33, 63, 64, 65]
+        if dtype.is_unsigned:
+            return [n % (limits.max + 1) for n in small] + [limits.max // 2, limits.max // 2 + 1]
+        return [*small, limits.min, limits.max]
     limits = np.finfo(dtype.numpy_name)
-    sizes = [0.0, 0.1, 0.5, 1, 1.5, 2.5, 4, 9, 2.0**31, 2.0**63, limits.max, np.inf]
+    sizes = [
+        0.0,
+        0.1,
+        0.5,
+        1,
+        1.5,
+        2.5,
+        4,
+        9,
+        2.0**31,
+        2.0**32,
+        2.0**63,
+        2.0**64,
+        limits.max,
+        np.inf,
+    ]
     return [np.nan, *(sign * x for x in [*sizes, limits.smallest_subnormal] for sign in (1, -1))]
 
 
@@ -45,8 +64,8 @@ def cases():
         for dtype in ADMITTED.get(primitive.rule, []):
             result = DType.BOOL if primitive.rule in ("compare", "classify") else dtype
             yield op, dtype, ["a", "b"][: primitive.arity], result
-    yield from (("cast", source, ["a"], result) for source, result in product(DType, DType))
-    yield from (("where", dtype, ["a < b", "b", "a"], dtype) for dtype in DType)
+    yield from (("cast", source, ["a"], result) for source, result in product(TYPES, TYPES))
+    yield from (("where", dtype, ["a < b", "b", "a"], dtype) for dtype in TYPES)
     yield from (("exponent", dtype, ["a"], DType.I32) for dtype in FLOATS)
     yield from (("ldexp", dtype, ["a", "e"], dtype) for dtype in FLOATS)
 

@@ -9,11 +9,10 @@ from itertools import product
 import numpy as np
 import pytest
 
-from edge_cases import CASES, ROWS, assert_means_its_primitive, operands
+from edge_cases import CASES, ROWS, TYPES, assert_means_its_primitive, operands
 from fus_compiler.emit.files import INCLUDE
 from fus_compiler.emit.spelling import C_TYPES
 from fus_compiler.library.primitives import PRIMITIVES
-from fus_ir.types import DType
 from harness import nvcc_command
 
 MAIN = """
@@ -36,12 +35,12 @@ def source():
     """Every scalar stands at the start of an 8-byte slot."""
     lines = [
         '#include <stdio.h>\n#include "fus_hardware.cuh"\n#include "fus_math.h"',
-        f"constexpr size_t ROWS = {ROWS}, CASES = {len(CASES)}, TYPES = {len(DType)};",
+        f"constexpr size_t ROWS = {ROWS}, CASES = {len(CASES)}, TYPES = {len(TYPES)};",
         "__global__ void apply(const long long* in, long long* out) {",
         "const int row = blockIdx.x * 32 + threadIdx.x;",
     ]
     for number, (op, dtype, args, result) in enumerate(CASES):
-        slot, c_type = 3 * list(DType).index(dtype), C_TYPES[dtype]
+        slot, c_type = 3 * TYPES.index(dtype), C_TYPES[dtype]
         name = f"cast<{C_TYPES[result]}>" if op == "cast" else op
         lines += [
             f"{{ [[maybe_unused]] auto a = *({c_type}*)&in[{slot} * ROWS + row],",
@@ -64,16 +63,16 @@ def results(request, tmp_path_factory):
         compiler = nvcc_command()
     subprocess.run([*compiler, "-std=c++17", f"-I{INCLUDE}", "math.cu"], cwd=folder, check=True)
 
-    slots = np.zeros((3 * len(DType), ROWS, 8), np.uint8)
-    for slot, (dtype, name) in zip(slots, product(DType, "abe"), strict=True):
+    slots = np.zeros((3 * len(TYPES), ROWS, 8), np.uint8)
+    for slot, (dtype, name) in zip(slots, product(TYPES, "abe"), strict=True):
         array = np.ascontiguousarray(operands(dtype)[name])
         slot[:, : array.itemsize] = array.view(np.uint8).reshape(ROWS, -1)
     output = subprocess.check_output([folder / "a.out"], input=slots.tobytes())
     return np.frombuffer(output, np.uint8).reshape(len(CASES), ROWS, 8)
 
 
-def test_every_primitive_has_a_case():
-    assert {op for op, *_ in CASES} == set(PRIMITIVES)
+def test_every_real_primitive_has_a_case():
+    assert {op for op, *_ in CASES} == set(PRIMITIVES) - {"complex", "conj", "real", "imag"}
 
 
 def test_each_operation_means_what_its_primitive_does(results):

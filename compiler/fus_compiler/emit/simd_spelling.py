@@ -37,6 +37,8 @@ def vector_operation(node: k.Operation, args: list[str]) -> tuple[str, int]:
 def _cast(vector: str, source: DType, target: DType) -> str:
     if target is DType.BOOL:
         return f"simd::truth({vector})"
+    if source is DType.U8:
+        return f"simd::from_u8({vector})"
     number = f"-({vector})" if source is DType.BOOL else vector
     return f"simd::{storage_cast(source, target) or f'cast<{VECTOR_TYPES[target]}>'}({number})"
 

@@ -102,6 +102,21 @@ template <class To, class From> FUS_FUNCTION To cast(From x) {
     }
 }
 
+#ifdef __CUDA_ARCH__
+// These two instructions saturate and give 0 for NaN. With a 64-bit type, NaN would not give 0.
+template <> FUS_FUNCTION int cast(float x) {
+    int whole;
+    asm("cvt.rzi.s32.f32 %0, %1;" : "=r"(whole) : "f"(x));
+    return whole;
+}
+
+template <> FUS_FUNCTION unsigned cast(float x) {
+    unsigned whole;
+    asm("cvt.rzi.u32.f32 %0, %1;" : "=r"(whole) : "f"(x));
+    return whole;
+}
+#endif
+
 // ---- Integers
 
 template <class T> FUS_FUNCTION T abs(T x) { return is_negative(x) ? negative(x) : x; }

@@ -61,8 +61,14 @@ template <class V, class T> FUS_SIMD V splat(T scalar) {
 
 template <class V> FUS_SIMD V offset(Scalar<V> first, V offsets) { return first + offsets; }
 
+// GCC goes lane by lane if the scalars' size more than doubles or halves.
 template <class To, class From> FUS_SIMD To convert(From x) {
-    return __builtin_convertvector(x, To);
+    constexpr int from_bytes = sizeof(Scalar<From>), to_bytes = sizeof(Scalar<To>);
+    if constexpr (to_bytes > 2 * from_bytes)
+        return convert<To>(convert<Like<Integer<2 * from_bytes>, From>>(x));
+    else if constexpr (from_bytes > 2 * to_bytes)
+        return convert<To>(convert<Like<Integer<from_bytes / 2>, From>>(x));
+    else return __builtin_convertvector(x, To);
 }
 
 template <int Which, class V, int... Lane> FUS_SIMD Half<V> half(V x, Sequence<Lane...>) {

@@ -140,14 +140,18 @@ template <class V> FUS_SIMD V remainder(V a, V b) {
 template <class V> constexpr Scalar<V> top_bit = width_bits<Scalar<V>> - 1;
 
 template <class V> FUS_SIMD V left_shift(V x, V count) {
-    return where(truth(count & ~top_bit<V>), V{},
-                 V(Wrapped<V>(x) << Wrapped<V>(count & top_bit<V>)));
+    const auto shifted = [](auto bits, auto by) {
+        return by > top_bit<V> ? 0 : bits << (by & top_bit<V>);
+    };
+    return V(by_register(shifted, Wrapped<V>(x), Wrapped<V>(count)));
 }
 
 template <class V> FUS_SIMD V right_shift(V x, V count) {
-    const auto is_outside = truth(count & ~top_bit<V>);
-    if constexpr (is_signed<Scalar<V>>) return x >> where(is_outside, splat<V>(top_bit<V>), count);
-    else return where(is_outside, V{}, x >> (count & top_bit<V>));
+    const auto shifted = [](auto bits, auto by) {
+        if constexpr (is_signed<Scalar<V>>) return bits >> (by & ~top_bit<V> ? top_bit<V> : by);
+        else return by > top_bit<V> ? 0 : bits >> (by & top_bit<V>);
+    };
+    return by_register(shifted, x, count);
 }
 
 // For 64-bit factors that fit in 32. Compilers would take three times as long over it.

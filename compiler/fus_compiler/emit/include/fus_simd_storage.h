@@ -1,4 +1,4 @@
-// The casts of fus_storage.h on vectors, with the same meanings.
+// The casts of storage types on vectors, with the meanings of those in fus_storage.h.
 #ifndef FUS_SIMD_STORAGE_H
 #define FUS_SIMD_STORAGE_H
 
@@ -21,24 +21,35 @@ template <class V> FUS_SIMD Like<float, V> rounded_to_odd(V x) {
     }
 }
 
-// F16C converts from 4 lanes up to a whole register of floats.
-#ifdef __F16C__
-template <class V> constexpr bool has_f16c = lanes_of<V> >= 4;
+// With AVX2 a vector has the 4 lanes that these instructions need. They read it from memory, where
+// it may be narrower than any register.
+#if defined(__AVX2__) && defined(__F16C__)
+constexpr bool HAS_CONVERSIONS = true;
 #else
-template <class V> constexpr bool has_f16c = false;
+constexpr bool HAS_CONVERSIONS = false;
 #endif
+
+// GCC would take up to nine instructions over this.
+template <class V> FUS_SIMD Words<V> zero_extended(V x) {
+    Words<V> words;
+    if constexpr (!HAS_CONVERSIONS) words = convert<Words<V>>(x);
+    else if constexpr (sizeof(x[0]) == 1) asm("vpmovzxbd %1, %0" : "=x"(words) : "m"(x));
+    else asm("vpmovzxwd %1, %0" : "=x"(words) : "m"(x));
+    return words;
+}
+
+template <class V> FUS_SIMD Like<int, V> from_u8(V x) { return Like<int, V>(zero_extended(x)); }
 
 template <class V> FUS_SIMD Like<float, V> from_f16(V bits) {
     Like<float, V> x;
-    if constexpr (!has_f16c<V>) x = widened_f16<Like<float, V>>(convert<Words<V>>(bits));
-    else if constexpr (sizeof(V) < 16) asm("vcvtph2ps %1, %0" : "=x"(x) : "x"(join(bits, bits)));
-    else asm("vcvtph2ps %1, %0" : "=x"(x) : "xm"(bits));
+    if constexpr (HAS_CONVERSIONS) asm("vcvtph2ps %1, %0" : "=x"(x) : "m"(bits));
+    else x = widened_f16<Like<float, V>>(zero_extended(bits));
     return x;
 }
 
 template <class V> FUS_SIMD Shorts<V> to_f16(V x) {
     const auto single = rounded_to_odd(x);
-    if constexpr (has_f16c<V>) {
+    if constexpr (HAS_CONVERSIONS) {
         Vector<unsigned short, (lanes_of<V> < 8 ? 8 : lanes_of<V>)> bits;
         asm("vcvtps2ph $0, %1, %0" : "=x"(bits) : "x"(single));  // $0: to nearest even
         if constexpr (lanes_of<V> < 8) return half<0>(bits);
@@ -49,7 +60,7 @@ template <class V> FUS_SIMD Shorts<V> to_f16(V x) {
 }
 
 template <class V> FUS_SIMD Like<float, V> from_bf16(V bits) {
-    return Like<float, V>(convert<Words<V>>(bits) << 16);
+    return Like<float, V>(zero_extended(bits) << 16);
 }
 
 // The instruction for this flushes subnormal numbers to zero.
