@@ -172,7 +172,7 @@ class _Search:
             return (replicated(value.shape),)
         if value.id in stated:
             return (stated[value.id],)
-        return _candidates(value.shape, Tile.dense((), value.dtype.bytes).vector, self.lanes)
+        return _candidates(value.shape, Tile.dense((), value.dtype).vector, self.lanes)
 
     def _involved(self, step: Compute) -> tuple[int, ...]:
         return tuple(self.class_of[value.id] for value in step.values)
@@ -235,7 +235,7 @@ class _Search:
         if step.result.id in in_memory or step.result.id in self.body.exported:
             walks.append((step.result, store(step, nest)))
         for value, walk in walks:
-            dense = Tile.dense(value.shape, value.dtype.bytes, self.body.is_per_block(value))
+            dense = Tile.dense(value.shape, value.dtype, self.body.is_per_block(value))
             work = work.plus(_ideal_work(walk, dense, self.lanes))
 
         cycles = work.rough_cycles(self.device)
