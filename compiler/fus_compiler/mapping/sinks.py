@@ -2,14 +2,18 @@
 
 from fus_compiler.mapping.device import WARP_LANES
 
-TAG_BYTES = 8
-MOST_CACHE_BYTES = 6 << 10
+TAG_BYTES = 4
+MOST_CACHE_BYTES = 4608
 """With this much, 32 blocks of one warp still fit in a multiprocessor of an H100."""
+MOST_WIDE_SLOTS = 64
+"""More rows of a mesh merge no better, and their bytes are missed in L1."""
 
 
 def sink_slots(scalar_bytes: int, width: int) -> int:
     """How many rows of `width` scalars the warp keeps: a power of two, and one a lane at least."""
     fitting = MOST_CACHE_BYTES // _slot_bytes(scalar_bytes, width)
+    if width > 1:
+        fitting = min(fitting, MOST_WIDE_SLOTS)
     return max(WARP_LANES, 1 << (fitting.bit_length() - 1))
 
 

@@ -96,9 +96,7 @@ inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
 
 // Fibers take turns, so every update is atomic.
-template <class T> T atomicCAS(T* target, T expected, T value) {
-    return std::exchange(*target, *target == expected ? value : *target);
-}
+template <class T> T atomicExch(T* target, T value) { return std::exchange(*target, value); }
 
 template <class T> T atomicAdd(T* target, T value) {
     return std::exchange(*target, *target + value);

@@ -56,6 +56,16 @@ __device__ __forceinline__ void prefetch([[maybe_unused]] const void* global) {
 #endif
 }
 
+// Evenly spread bits that differ from call to call, at the cost of two instructions.
+__device__ __forceinline__ unsigned noise() {
+#ifdef FUS_EMU
+    static __thread unsigned long long state;
+    return (state = state * 6364136223846793005 + 1) >> 32;
+#else
+    return unsigned(clock64()) * 0x9E3779B1u;
+#endif
+}
+
 }  // namespace fus
 
 #endif

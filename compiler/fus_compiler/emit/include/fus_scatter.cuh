@@ -11,20 +11,21 @@
 
 namespace fus {
 
+// ---- Atomics
+
 template <class T> FUS_DEVICE void combine_atomically(Add, T* target, T value) {
     atomicAdd(reinterpret_cast<typename Wrapping<T>::Type*>(target), wrapping(value));
 }
 
-template <bool Least, class T> FUS_DEVICE void combine_atomically(Extreme<Least>, T* target, T value) {
+template <bool Least, class T>
+FUS_DEVICE void combine_atomically(Extreme<Least> op, T* target, T value) {
     if constexpr (is_float<T>) {
         // A positive float compares with any other as a signed integer does; a negative one as
         // an unsigned integer does, reversed.
-        const auto bits = Extreme<Least>::bits_of(value);
-        if (bits >= 0) {
-            combine_atomically(Extreme<Least>{}, (decltype(+bits)*)target, bits);
-        } else {
-            combine_atomically(Extreme<!Least>{}, (decltype(wrapping(bits))*)target, wrapping(bits));
-        }
+        const auto bits = op.bits_of(value);
+        const auto reversed = wrapping(bits);
+        if (bits >= 0) combine_atomically(op, (decltype(+bits)*)target, bits);
+        else combine_atomically(Extreme<!Least>{}, (decltype(+reversed)*)target, reversed);
     } else if constexpr (Least) {
         atomicMin(target, value);
     } else {
@@ -32,131 +33,159 @@ template <bool Least, class T> FUS_DEVICE void combine_atomically(Extreme<Least>
     }
 }
 
-// Takes rows of Width scalars of type T, each at the index of its first scalar in a table, whose
-// own type may be wider. Every thread of the block makes every call. mapping/sinks.py chooses Slots
-// and knows the bytes that follow Offset. A block of several warps needs none, and merges nothing.
+template <int Count, class Op, class Total, class T>
+FUS_DEVICE void combine_into(Total* table, size_t index, const T* scalars) {
+    for (int k = 0; k < Count; ++k) combine_atomically(Op{}, table + index + k, Total(scalars[k]));
+}
+
+// A table of sums, each of which is `recent + settled`. A float that took every addend would lose
+// their low bits, and a table of doubles outgrows L2 twice as soon. So now and then an addition
+// moves the float into the double, and no float holds more than a few dozen addends.
+struct SplitSums {
+    float* recent;
+    double* settled;
+};
+
+template <int Count, class Op>
+FUS_DEVICE void combine_into(SplitSums table, size_t index, const float* scalars) {
+    static_assert(std::is_same_v<Op, Add>);
+    constexpr unsigned MEAN_ADDENDS = 64;
+    if (noise() > ~0u / MEAN_ADDENDS) return combine_into<Count, Add>(table.recent, index, scalars);
+    for (int k = 0; k < Count; ++k) {
+        const double recent = atomicExch(table.recent + index + k, 0.0f);
+        atomicAdd(table.settled + index + k, recent + scalars[k]);
+    }
+}
+
+// ---- The sink
+
+// Takes rows of Width scalars, each at the index of its first scalar in a table: a pointer to T or
+// to a wider type, or SplitSums. Every thread of the block makes every call. mapping/sinks.py
+// chooses Slots, and knows the bytes that follow Offset; a block of several warps needs none.
 template <class T, class Op, int Width, unsigned Slots, size_t Offset, int Threads> class Sink {
 public:
     struct Row {
         T scalars[Width];
     };
 
+    // The cache starts with the table's first rows, so a small table never misses.
     static FUS_DEVICE void open() {
         if constexpr (Threads == WARP) {
-            for (unsigned slot = lane(); slot < Slots; slot += WARP) tags()[slot] = NONE;
-            __syncwarp();
-        }
-    }
-
-    template <class Total>
-    static FUS_DEVICE void deposit(Total* table, long long index, bool wanted, Row row) {
-        if constexpr (Threads == WARP) {
-            deposit_in_cache(table, wanted ? Tag(index) : NONE, row);
-            __syncwarp();
-        } else if (wanted) {
-            for (int k = 0; k < Width; ++k) {
-                combine_atomically(Op{}, table + index + k, Total(row.scalars[k]));
+            for (unsigned tag = lane() * Width; tag < Slots * Width; tag += WARP * Width) {
+                tags()[slot_of(tag)] = tag;
+                for (int k = 0; k < Width; ++k) row_in(slot_of(tag))[k] = identity();
             }
+            __syncwarp();
         }
     }
 
-    template <class Total> static FUS_DEVICE void close(Total* table) {
+    template <class Table>
+    static FUS_DEVICE void deposit(Table table, long long index, bool wanted, Row row) {
+        const bool cached = Threads == WARP && wrapping(index) < NONE;
+        if (wanted && !cached) combine_into<Width, Op>(table, index, row.scalars);
+        if constexpr (Threads == WARP) {
+            deposit_in_cache(table, wanted && cached ? unsigned(index) : NONE, row);
+            __syncwarp();
+        }
+    }
+
+    template <class Table> static FUS_DEVICE void close(Table table) {
         if constexpr (Threads == WARP) write_back(table, 0, Slots);
     }
 
 private:
-    using Tag = unsigned long long;
-    static constexpr Tag NONE = ~Tag();
     static constexpr unsigned WARP = 32, ALL = ~0u;
+    static constexpr unsigned NONE = ~0u;  // A row's tag is its index, if that is less than this.
     static constexpr unsigned PITCH = Width | 1;  // Lanes then meet in no bank.
-    static constexpr unsigned QUEUE = Width > 1 ? WARP : 0;  // Slots for rows on their way out.
     // Shared memory has atomics of its own for these.
     static constexpr bool NATIVE = !is_float<T> && sizeof(T) == 4;
+    // Slots for rows on their way out, and how many rows are too few to be worth that detour.
+    static constexpr unsigned QUEUE = Width > 1 ? WARP : 0, FEW_ROWS = 8;
     static_assert(Threads >= WARP && (Slots & (Slots - 1)) == 0);
 
+    static FUS_DEVICE T identity() { return Op::template identity<T>(); }
     static FUS_DEVICE unsigned lane() { return threadIdx.x % WARP; }
-    static FUS_DEVICE Tag* tags() { return reinterpret_cast<Tag*>(shared_memory() + Offset); }
+    static FUS_DEVICE unsigned lanes_before() { return (1u << lane()) - 1; }
+    static FUS_DEVICE unsigned* tags() { return (unsigned*)(shared_memory() + Offset); }
     static FUS_DEVICE T* row_in(unsigned slot) {
-        return reinterpret_cast<T*>(tags() + Slots + QUEUE) + slot * PITCH;
+        return (T*)(tags() + Slots + QUEUE) + slot * PITCH;
     }
 
-    // A table of at most Slots rows has no collisions. In a larger one each run of Slots rows is
-    // rotated, and differently in each block, so that two busy rows collide in few blocks.
-    static FUS_DEVICE unsigned slot_of(Tag tag) {
-        const unsigned row = unsigned(tag) / Width, salt = (2 * blockIdx.x + 1) * 0x9E3779B1u;
-        return (row + row / Slots * salt / (ALL / Slots + 1)) % Slots;
+    // The first Slots rows do not collide. Later runs of rows are rotated, and differently in each
+    // block, so that two busy rows collide in few blocks.
+    static FUS_DEVICE unsigned slot_of(unsigned tag) {
+        static_assert(Width <= 16);
+        constexpr unsigned run = Slots * (Width > 4 ? 16 : Width > 1 ? 4 : 1);
+        const unsigned salt = (2 * blockIdx.x + 1) * 0x9E3779B1u;
+        return (tag / (Width & -Width) + tag / run * salt / (ALL / Slots + 1)) % Slots;
     }
 
-    template <class Total> static FUS_DEVICE void deposit_in_cache(Total* table, Tag tag, Row row) {
-        const unsigned slot = slot_of(tag);
-        const Tag held = tags()[slot];
-        T* const cached = row_in(slot);
+    template <class Table>
+    static FUS_DEVICE void deposit_in_cache(Table table, unsigned tag, Row row) {
+        const unsigned slot = slot_of(tag), held = tags()[slot];
         if constexpr (NATIVE) {
-            if (tag != NONE && tag == held) {
-                for (int k = 0; k < Width; ++k) combine_atomically(Op{}, cached + k, row.scalars[k]);
-                tag = NONE;
-            }
+            if (tag == held) combine_into<Width, Op>(row_in(slot), 0, row.scalars), tag = NONE;
             if (!__any_sync(ALL, tag != NONE)) return;
         }
-        if (!merge(tag, row)) tag = NONE;
-        if (tag != NONE && tag == held) {
-            for (int k = 0; k < Width; ++k) cached[k] = Op::combine(cached[k], row.scalars[k]);
-            tag = NONE;
-        }
-        if (!__any_sync(ALL, tag != NONE)) return;
+        const unsigned peers = __match_any_sync(ALL, tag);
+        merge(tag == NONE ? 0 : peers, row);
+        if (peers & lanes_before()) tag = NONE;
 
-        // One of the lanes that want a slot trades its row for the one there.
+        // Of the rows that want a slot, one gets it. The others leave, and so does the one before.
         __syncwarp();
-        if (tag != NONE && atomicCAS(tags() + slot, held, tag) == held) {
-            tag = held;
+        if (tag != NONE && tag != held) atomicExch(tags() + slot, tag);
+        __syncwarp();
+        if (tags()[slot] == tag) {
+            bool is_empty = true;
             for (int k = 0; k < Width; ++k) {
-                const T leaving = cached[k];
-                cached[k] = row.scalars[k];
-                row.scalars[k] = leaving;
+                const T before = row_in(slot)[k];
+                row_in(slot)[k] = Op::combine(tag == held ? before : identity(), row.scalars[k]);
+                row.scalars[k] = before;
+                is_empty &= before == identity();
             }
+            tag = tag == held || is_empty ? NONE : held;
         }
         send(table, tag, row);
     }
 
-    // Combines the rows with equal tags in the first lane that has one, and says if this is it.
-    static FUS_DEVICE bool merge(Tag tag, Row& row) {
-        const unsigned peers = __match_any_sync(ALL, tag);
-        // Each round doubles the run of peers that a lane has combined; `next` follows that run.
-        int next = tag == NONE ? -1 : __ffs(peers & ~1u << lane()) - 1;
-        while (__any_sync(ALL, next >= 0)) {
+    // Combines the rows of peers in the first of them. Each round doubles the run of peers that a
+    // lane has combined, and `next` follows that run. Its -1 names the last lane, whose own is -1.
+    static FUS_DEVICE void merge(unsigned peers, Row& row) {
+        int next = __ffs(peers & ~1u << lane()) - 1;
+#pragma unroll
+        for (unsigned run = 1; run < WARP; run *= 2) {
+            if (!__any_sync(ALL, next >= 0)) return;
             for (int k = 0; k < Width; ++k) {
                 const T theirs = __shfl_sync(ALL, row.scalars[k], next);
                 if (next >= 0) row.scalars[k] = Op::combine(row.scalars[k], theirs);
             }
-            next = __shfl_sync(ALL, next, next >= 0 ? next : lane());
-        }
-        return (peers & lanes_before()) == 0;
-    }
-
-    static FUS_DEVICE unsigned lanes_before() { return (1u << lane()) - 1; }
-
-    template <class Total> static FUS_DEVICE void send(Total* table, Tag tag, const Row& row) {
-        if constexpr (Width == 1) {
-            if (tag != NONE) combine_atomically(Op{}, table + tag, Total(row.scalars[0]));
-        } else {
-            const unsigned senders = __ballot_sync(ALL, tag != NONE);
-            if (tag != NONE) {
-                const unsigned place = Slots + __popc(senders & lanes_before());
-                tags()[place] = tag;
-                for (int k = 0; k < Width; ++k) row_in(place)[k] = row.scalars[k];
-            }
-            __syncwarp();
-            write_back(table, Slots, __popc(senders));
+            next = __shfl_sync(ALL, next, next);
         }
     }
 
-    template <class Total>
-    static FUS_DEVICE void write_back(Total* table, unsigned first_slot, unsigned count) {
+    template <class Table> static FUS_DEVICE void send(Table table, unsigned tag, const Row& row) {
+        const unsigned senders = QUEUE ? __ballot_sync(ALL, tag != NONE) : 0;
+        if (__popc(senders) <= FEW_ROWS) {
+            if (tag != NONE) combine_into<Width, Op>(table, tag, row.scalars);
+            return;
+        }
+        if (tag != NONE) {
+            const unsigned place = Slots + __popc(senders & lanes_before());
+            tags()[place] = tag;
+            for (int k = 0; k < Width; ++k) row_in(place)[k] = row.scalars[k];
+        }
+        __syncwarp();
+        write_back(table, Slots, __popc(senders));
+    }
+
+    // What still is the identity stays here, since its row may lie beyond the table.
+    template <class Table>
+    static FUS_DEVICE void write_back(Table table, unsigned first_slot, unsigned count) {
 #pragma unroll 1
         for (unsigned i = lane(); i < count * Width; i += WARP) {
             const unsigned slot = first_slot + i / Width, k = i % Width;
-            const Tag tag = tags()[slot];
-            if (tag != NONE) combine_atomically(Op{}, table + tag + k, Total(row_in(slot)[k]));
+            const T scalar = row_in(slot)[k];
+            if (scalar != identity()) combine_into<1, Op>(table, size_t(tags()[slot]) + k, &scalar);
         }
     }
 };

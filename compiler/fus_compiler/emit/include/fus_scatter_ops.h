@@ -15,6 +15,7 @@ template <class To, class From> FUS_FUNCTION To same_bits(From x) {
 }
 
 struct Add {
+    template <class T> static FUS_FUNCTION T identity() { return 0; }
     template <class T> static FUS_FUNCTION T combine(T a, T b) { return add(a, b); }
 };
 
@@ -22,6 +23,11 @@ struct Add {
 // -0 is less than 0, and there is one NaN, which lies at the winning end of that same order.
 template <bool Least> struct Extreme {
     template <class T> using Bits = std::conditional_t<sizeof(T) == 4, int, long long>;
+
+    template <class T> static FUS_FUNCTION T identity() {
+        if constexpr (is_float<T>) return T(Least ? __builtin_huge_val() : -__builtin_huge_val());
+        else return T(~wrapping(T()) >> std::is_signed_v<T>) ^ (Least ? T() : ~T());
+    }
 
     template <class T> static FUS_FUNCTION Bits<T> bits_of(T x) {
         return x == x ? same_bits<Bits<T>>(x) : ~wrapping(Bits<T>()) >> !Least;
