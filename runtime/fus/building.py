@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from fus.native import Library, Reference
+from fus.native import Library
+from fus.reference import Reference
 from fus.toolchain import build_program, build_reference
 from fus_compiler.emit.files import program_files
 from fus_compiler.emit.interface import Port, ports
@@ -29,7 +30,7 @@ class Built:
     @cached_property
     def reference(self) -> Reference:
         """Built on first use, since a plain run needs none."""
-        return Reference(build_reference(self.files), self.symbol, len(self.dag.outputs))
+        return Reference(build_reference(self.files), self.symbol, self.dag)
 
 
 def build(dag: Dag, plan: Plan, target: Target | None = None, optimize: bool = True) -> Built:

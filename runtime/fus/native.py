@@ -35,6 +35,10 @@ class ElementError(Error):
         return ElementError(replace(fault, message=f"{fault.message.rpartition(' ')[0]} {element}"))
 
 
+class EmptyBatchError(Error):
+    """The program takes an extreme over the batch, and N is 0."""
+
+
 def run_failure(code: int, reason: str) -> Error:
     return Error(Diagnostic(f"the run failed: {reason}", hint=HINTS_BY_CUDA_ERROR.get(code)))
 
@@ -148,7 +152,7 @@ class Library:
 
     def require_success(self, code: int) -> None:
         if code == EMPTY_BATCH:
-            raise Error(self._diagnostic(self._error_message(code)))
+            raise EmptyBatchError(self._diagnostic(self._error_message(code)))
         if code != 0:
             raise run_failure(code, self._error_message(code).decode())
 

@@ -1,9 +1,11 @@
 """Runs a built program on arrays in host memory, and makes up such arrays. Needs no PyCUDA."""
 
-from fus.arrays import Arrays, empty, extents_of, for_ports, slot_of
+from collections.abc import Mapping
+
+from fus.arrays import Arrays, extents_of, for_ports
 from fus.building import Built
 from fus.machine import require_gpu
-from fus.slots import Extents, refusal
+from fus.slots import refusal
 from fus_compiler.chunking.reach import needs_n
 from fus_compiler.library.primitives import Array
 
@@ -24,9 +26,11 @@ def run(built: Built, arrays: Arrays, n: int | None = None) -> dict[str, Array]:
     }
 
 
-def draw(built: Built, n: int, seed: int = 0) -> dict[str, Array]:
-    """Arguments as the program's `draw` statements ask, the same as `make check` uses."""
-    extents = Extents((n,))
-    arrays = {p.name: empty(slot_of(p), extents) for p in built.ports if not p.is_output}
-    built.reference.draw(n, seed, list(arrays.values()))
-    return arrays
+def draw(
+    built: Built, n: int, seed: int = 0, sizes: Mapping[str, int] | None = None
+) -> dict[str, Array]:
+    """Arguments as the program's `draw` statements ask, the same as `make check` uses.
+
+    A table has about n rows, unless `sizes` or the program's params name its size.
+    """
+    return built.reference.draw(built.reference.choose_sizes(n, sizes), seed)

@@ -1,31 +1,32 @@
 """Checks and times programs on a device. `fus_driver.cpp` does the same without Python.
 
-A trial holds one batch for one DAG, on which any number of its plans can be tried. The batch
-repeats its distinct elements: the reference judges those, and each repeat must have the same bits.
+A trial holds one batch for one DAG, on which any number of its plans can be tried. If the batch
+repeats independent elements, the reference judges each once, and repeats must have the same bits.
 """
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from statistics import median
 
 import numpy as np
 
-from fus.arrays import Arrays, batch_size, for_ports
+from fus.arrays import Arrays, batch_size, extents_of, for_ports, slot_of
 from fus.buffers import Buffer
 from fus.building import Built
 from fus.devices import ALIGNMENT_BYTES, Device, HostDevice
 from fus.machine import install_hint, require_gpu
-from fus.native import STATUS_BYTES, KernelInfo, Verdict
-from fus.running import draw
-from fus_compiler.emit.checker import default_sizes
+from fus.native import STATUS_BYTES, ElementError, EmptyBatchError, KernelInfo
+from fus.reference import Results, Verdict
+from fus.slots import Extents, Slot, refusal
+from fus_compiler.emit.checker import default_counts, drawing_hint
+from fus_compiler.emit.interface import Sizes
 from fus_compiler.library.primitives import Array
 from fus_compiler.mapping.device import round_up
 from fus_ir.diagnostics import Diagnostic, Error
 from fus_ir.plan import Target
-from fus_ir.types import BATCH_SIZE
 
 # NaN; and a value that no bool has, and few integers.
 FLOAT_POISON, OTHER_POISON = 0xFF, 0x95
@@ -38,6 +39,8 @@ class CheckReport:
     relative_errors: dict[str, float]
     """By output, in the 2-norm, against the reference in 64 bits."""
     problems: tuple[str, ...]
+    sizes: dict[str, int]
+    """The tables'."""
 
     @property
     def passed(self) -> bool:
@@ -58,6 +61,8 @@ class BenchReport:
     copy_ms: float
     """The time of a device copy with the same traffic."""
     kernels: tuple[KernelInfo, ...]
+    sizes: dict[str, int]
+    """The tables'."""
 
     @property
     def gb_per_s(self) -> float:
@@ -74,46 +79,67 @@ def check(
     arrays: Arrays | None = None,
     seed: int = 0,
     misaligned: bool = False,
+    sizes: Sizes | None = None,
 ) -> CheckReport:
     """Compares the program with the reference. The parameters are those of `open_trial`."""
-    n = _chosen_size(built, n, arrays, default_sizes(built.dag).check_n)
-    with open_trial(built, n, arrays, seed, misaligned) as trial:
+    n = _stated_n(built, n, arrays)
+    n = default_counts(built.dag).check_n if n is None else n
+    with open_trial(built, n, arrays, seed, misaligned, sizes) as trial:
         return trial.check(built)
 
 
-def bench(built: Built, n: int | None = None, arrays: Arrays | None = None) -> BenchReport:
+def bench(
+    built: Built, n: int | None = None, arrays: Arrays | None = None, sizes: Sizes | None = None
+) -> BenchReport:
     """Times the program and a copy. Except on emu, N defaults to 1 GiB of traffic."""
-    sizes = default_sizes(built.dag)
-    n = _chosen_size(built, n, arrays, sizes.check_n if built.target == "emu" else sizes.bench_n)
-    if n == 0:
-        raise Error(Diagnostic("a benchmark needs at least one element"))
-    with open_trial(built, n, arrays) as trial:
+    n = timed_n(built, n, arrays, sizes, emulated_n=default_counts(built.dag).check_n)
+    with open_trial(built, n, arrays, sizes=sizes) as trial:
         return trial.bench(built)
 
 
-def _chosen_size(built: Built, n: int | None, arrays: Arrays | None, default: int) -> int:
-    given = None if arrays is None else batch_size(built.ports, arrays)
-    return next(size for size in (n, given, default) if size is not None)
+def timed_n(
+    built: Built, n: int | None, arrays: Arrays | None, sizes: Sizes | None, emulated_n: int
+) -> int:
+    if (n := _stated_n(built, n, arrays)) == 0:
+        raise Error(Diagnostic("a benchmark needs at least one element"))
+    if n is None and built.target != "emu":
+        sizes = sizes if arrays is None else extents_of(built.ports, arrays).sizes
+        return built.reference.choose_sizes(None, sizes).n
+    return n or emulated_n
+
+
+def _stated_n(built: Built, n: int | None, arrays: Arrays | None) -> int | None:
+    return batch_size(built.ports, arrays) if n is None and arrays is not None else n
 
 
 @contextmanager
 def open_trial(
-    built: Built, n: int, arrays: Arrays | None = None, seed: int = 0, misaligned: bool = False
+    built: Built,
+    n: int,
+    arrays: Arrays | None = None,
+    seed: int = 0,
+    misaligned: bool = False,
+    sizes: Sizes | None = None,
 ) -> Iterator["Trial"]:
     """A batch of n elements: `arrays`, cut short or repeated, or else data drawn from `seed`.
 
-    If `misaligned`, each array starts one scalar past an aligned address.
+    Drawn tables have `sizes`, or about n rows. If `misaligned`, each array starts one scalar past
+    an aligned address.
     """
-    distinct = min(n, default_sizes(built.dag).distinct)
+    hint, most_distinct = None, default_counts(built.dag).distinct
     if arrays is None:
-        arrays = draw(built, distinct, seed)
-    elif (given := batch_size(built.ports, arrays)) is not None:
-        if given == 0 < n:
-            raise Error(Diagnostic(f"the inputs are empty, so they cannot fill {n} elements"))
-        distinct = min(n, given)
+        drawn = built.reference.choose_sizes(min(n, most_distinct or n), sizes)
+        arrays, hint = built.reference.draw(drawn, seed), drawing_hint(built.dag)
+    given = extents_of(built.ports, arrays)
+    if given.batch and given.n == 0 < n:
+        raise Error(Diagnostic(f"the inputs are empty, so they cannot fill {n} elements"))
+    for name, length in (sizes or {}).items():
+        if given.sizes.get(name) != length:
+            raise refusal(f"{name} is given as {length}, but no table has that size")
+    period = min(n, given.n if given.batch else most_distinct or n)
     try:
         with _open_device(built.target) as device:
-            yield Trial(built, device, n, distinct, arrays, misaligned)
+            yield Trial(built, device, given.with_n(n), period, arrays, misaligned, hint)
     except MemoryError:
         raise Error(Diagnostic(f"there is not enough memory for {n} elements")) from None
 
@@ -134,116 +160,153 @@ class Trial:
     """Each method takes a build of the DAG and target that the trial was opened for."""
 
     def __init__(
-        self, built: Built, device: Device, n: int, distinct: int, arrays: Arrays, misaligned: bool
+        self,
+        built: Built,
+        device: Device,
+        extents: Extents,
+        period: int,
+        arrays: Arrays,
+        misaligned: bool,
+        hint: str | None,
     ) -> None:
-        self.n = n
-        self.traffic_bytes = sum(port.bytes({BATCH_SIZE: n}) for port in built.ports)
+        """The inputs repeat their first `period` elements. `hint` goes with an element's fault."""
+        self.n, self.sizes = extents.n, dict(extents.sizes)
         self._first = built
-        self._ports = built.ports
         self._device = device
-        self._distinct = distinct
-        self._host = for_ports(self._ports, arrays, distinct)
-        self._buffers = [
-            Buffer(device, port.bytes({BATCH_SIZE: n}), number, port.value.dtype.bytes * misaligned)
-            for number, port in enumerate(self._ports)
-        ]
-        self._status = Buffer(device, STATUS_BYTES, len(self._ports))
-        self._workspace = Buffer(device, 0, len(self._ports) + 1)
+        self._hint = hint
+        self._judged = extents.with_n(period) if default_counts(built.dag).distinct else extents
+        self._status = Buffer(device, STATUS_BYTES, len(built.ports))
+        self._workspace = Buffer(device, 0, len(built.ports) + 1)
         self._workspace_capacity_bytes = 0
-        self._verdicts: dict[tuple[bytes, ...], Sequence[Verdict]] = {}
-        for port, buffer, array in zip(self._ports, self._buffers, self._host, strict=True):
+        self._verdicts: dict[tuple[object, ...], Sequence[Verdict]] = {}
+        self._arrays: list[tuple[Slot, Buffer]] = []
+        self._periods: list[tuple[Slot, Array]] = []
+        for number, array in enumerate(for_ports(built.ports, arrays, period)):
+            slot = slot_of(port := built.ports[number])
+            misalignment = slot.scalar.real.bytes * misaligned
+            buffer = Buffer(device, slot.bytes_for(extents), number, misalignment)
+            self._arrays.append((slot, buffer))
             if not port.is_output:
                 buffer.fill_with_repeats(array)
+                self._periods.append((slot, array))
+        self._outputs = self._arrays[len(self._periods) :]
+
+    # ---- Running
+
+    def _run_on_poison(self, built: Built) -> bytes:
+        """Gives the status."""
+        for slot, buffer in self._outputs:
+            buffer.fill(FLOAT_POISON if slot.scalar.reads_as.real.is_float else OTHER_POISON)
+        workspace_bytes = built.library.workspace_bytes(self.n, self.sizes.values())
+        if workspace_bytes > self._workspace_capacity_bytes:
+            self._workspace = Buffer(self._device, workspace_bytes, len(built.ports) + 1)
+            self._workspace_capacity_bytes = workspace_bytes
+        self._workspace.fill(FLOAT_POISON, workspace_bytes)
+        self._launcher(built, self._status.address)()
+        return self._status.download(STATUS_BYTES).tobytes()
+
+    def _launcher(self, built: Built, status: int) -> Callable[[], None]:
+        pointers = [buffer.address for _, buffer in self._arrays]
+        addresses = self._workspace.address, status, self._device.stream
+        return partial(built.library.launch, self.n, pointers, *addresses, (*self.sizes.values(),))
+
+    def _raise_fault(self, built: Built, status: bytes) -> Sequence[int]:
+        """If there is none, gives the filters' counts."""
+        try:
+            return built.library.raise_fault(status)
+        except ElementError as error:
+            raise ElementError(replace(error.diagnostics[0], hint=self._hint)) from None
 
     # ---- Checking
 
     def check(self, built: Built) -> CheckReport:
-        """On emu, runs the threads in both orders. An element that fails raises its fault."""
-        self._run_on_poison(built)
-        report = self._judge()
+        """On emu, runs the threads in both orders. A fault that is expected is raised."""
+        report = self._judge(built)
         if built.target != "emu" or not report.passed:
             return report
         built.library.reverse_emulated_threads(True)
         try:
-            self._run_on_poison(built)
+            problems = self._judge(built).problems
         finally:
             built.library.reverse_emulated_threads(False)
-        problems = (f"with threads in reverse order, {each}" for each in self._judge().problems)
-        return CheckReport(self.n, report.relative_errors, tuple(problems))
-
-    def _run_on_poison(self, built: Built) -> None:
-        for port, buffer in zip(self._ports, self._buffers, strict=True):
-            if port.is_output:
-                buffer.fill(FLOAT_POISON if port.value.dtype.is_float else OTHER_POISON)
-        workspace_bytes = built.library.workspace_bytes(self.n)
-        if workspace_bytes > self._workspace_capacity_bytes:
-            self._workspace = Buffer(self._device, workspace_bytes, len(self._ports) + 1)
-            self._workspace_capacity_bytes = workspace_bytes
-        self._workspace.fill(FLOAT_POISON, workspace_bytes)
-        self._launcher(built, self._status.address)()
-        built.library.raise_fault(self._status.download(STATUS_BYTES).tobytes())
-
-    def _launcher(self, built: Built, status: int) -> Callable[[], None]:
-        pointers = [buffer.address for buffer in self._buffers]
-        workspace, stream = self._workspace.address, self._device.stream
-        return partial(built.library.launch, self.n, pointers, workspace, status, stream)
+        problems = tuple(f"with threads in reverse order, {each}" for each in problems)
+        return replace(report, problems=problems)
 
     @cached_property
-    def _expected(self) -> tuple[list[Array], int | None]:
-        """The arguments with the reference's outputs, and the first element that it fails on."""
-        wide = [
-            np.empty(array.shape, np.float64 if array.dtype.kind == "f" else array.dtype)
-            if port.is_output
-            else array
-            for port, array in zip(self._ports, self._host, strict=True)
+    def _judged_arguments(self) -> list[Array]:
+        shapes = ((array, slot.shape_for(self._judged)) for slot, array in self._periods)
+        return [
+            array if array.shape == shape else np.resize(array, shape) for array, shape in shapes
         ]
-        return wide, self._first.reference.compute(self._distinct, wide)
 
-    def _judge(self) -> CheckReport:
-        expected, failed = self._expected
-        if failed is not None:
-            missed = f"no kernel reported the index out of range in element {failed}"
-            return CheckReport(self.n, {}, (missed,))
+    @cached_property
+    def _expected(self) -> Results:
+        return self._first.reference.compute(self._judged, self._judged_arguments)
 
-        named = [*zip((port.name for port in self._ports), self._buffers, strict=True)]
+    def _results(self, built: Built) -> Results:
+        try:
+            status, is_refused = self._run_on_poison(built), False
+        except EmptyBatchError:
+            status, is_refused = bytes(STATUS_BYTES), True
+        outputs = [buffer.download(slot.bytes_for(self._judged)) for slot, buffer in self._outputs]
+        return Results(outputs, status, is_refused)
+
+    def _compare(self, got: Results) -> Sequence[Verdict]:
+        """Many plans give the same bits, and comparing may run the reference again."""
+        digests = (hashlib.sha256(output.data).digest() for output in got.outputs)
+        if (bits := (*digests, got.status, got.refused_empty_batch)) not in self._verdicts:
+            case = self._judged, self._judged_arguments, got, self._expected
+            self._verdicts[bits] = self._first.reference.compare(*case)
+        return self._verdicts[bits]
+
+    def _judge(self, built: Built) -> CheckReport:
+        got = self._results(built)
+        named = [(slot.name, buffer) for slot, buffer in self._arrays]
         named += [("the workspace", self._workspace), ("the status", self._status)]
         problems = [f"a kernel wrote outside {name}" for name, b in named if not b.guards_intact()]
 
-        outputs = [number for number, port in enumerate(self._ports) if port.is_output]
-        got = list(self._host)
-        for number in outputs:
-            got[number] = self._buffers[number].download(
-                self._ports[number].bytes({BATCH_SIZE: self._distinct})
-            )
-        # Many plans give the same bits, and comparing may run the reference again.
-        bits = tuple(hashlib.sha256(got[number].tobytes()).digest() for number in outputs)
-        if bits not in self._verdicts:
-            self._verdicts[bits] = self._first.reference.compare(self._distinct, got, expected)
-        verdicts = self._verdicts[bits]
+        on_ending, *verdicts = self._compare(got)
+        problems += [on_ending.problem] if on_ending.problem else []
+        if not problems:
+            self._raise_fault(built, got.status)
+        if on_ending.problem or not got.ran_to_its_end:
+            return CheckReport(self.n, {}, tuple(problems), self.sizes)
 
         errors = {}
-        for number, verdict in zip(outputs, verdicts, strict=True):
-            port = self._ports[number]
-            errors[port.name] = verdict.relative_error
+        for (slot, buffer), output, verdict in zip(
+            self._outputs, got.outputs, verdicts, strict=True
+        ):
+            errors[slot.name] = verdict.relative_error
             if verdict.problem:
                 problems.append(verdict.problem)
-            elif (offset := self._buffers[number].first_break(got[number])) is not None:
-                element = offset // port.value.bytes
-                pair = f"elements {element % self._distinct} and {element}"
-                problems.append(f"{port.name} differs between {pair}, which have the same inputs")
-        return CheckReport(self.n, errors, tuple(problems))
+            elif (offset := buffer.first_break(output)) is not None:
+                element = offset // slot.element_bytes
+                pair = f"elements {element % self._judged.n} and {element}"
+                problems.append(f"{slot.name} differs between {pair}, which have the same inputs")
+        return CheckReport(self.n, errors, tuple(problems), self.sizes)
 
     # ---- Timing
 
     def bench(self, built: Built) -> BenchReport:
-        ms, kernels = self.time_ms(built), built.library.kernels()
-        return BenchReport(self._device.name, self.n, self.traffic_bytes, ms, self.copy_ms, kernels)
+        times_ms, kernels = (self.time_ms(built), self.copy_ms), built.library.kernels()
+        name, traffic_bytes = self._device.name, self.traffic_bytes
+        return BenchReport(name, self.n, traffic_bytes, *times_ms, kernels, self.sizes)
 
     def time_ms(self, built: Built) -> float:
         """The median over batches of launches that run back to back."""
-        self._run_on_poison(built)
+        self._raise_fault(built, self._run_on_poison(built))
         status = self._status.address if built.library.can_fail else 0
         return self._median_ms(self._launcher(built, status))
+
+    @cached_property
+    def traffic_bytes(self) -> int:
+        """Each array counts once, and a filter's output as far as it is filled."""
+        filters = any(slot.kept is not None for slot, _ in self._outputs)
+        kept = self._raise_fault(self._first, self._run_on_poison(self._first)) if filters else ()
+        return sum(
+            buffer.size_bytes if slot.kept is None else kept[slot.kept] * slot.element_bytes
+            for slot, buffer in self._arrays
+        )
 
     @cached_property
     def copy_ms(self) -> float:

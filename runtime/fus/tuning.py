@@ -16,17 +16,18 @@ from statistics import median
 from rich.console import Console
 from rich.progress import Progress
 
-from fus.arrays import Arrays, batch_size
+from fus.arrays import Arrays
 from fus.building import Built, build, build_files
 from fus.machine import require_gpu
-from fus.trial import Trial, open_trial
-from fus_compiler.emit.checker import default_sizes
+from fus.trial import Trial, open_trial, timed_n
+from fus_compiler.emit.checker import default_counts
 from fus_compiler.emit.files import generate
+from fus_compiler.emit.interface import Sizes
 from fus_compiler.planner.plan import Strategy
 from fus_compiler.planner.shortlist import Candidate, shortlist
-from fus_ir.dag import Dag
+from fus_ir.dag import Dag, Take
 from fus_ir.diagnostics import Diagnostic, Error
-from fus_ir.plan import Plan, Target
+from fus_ir.plan import Arch, Plan, Target
 
 USUAL_BUDGET_S = 60.0
 MOST_CANDIDATES = 32
@@ -69,12 +70,14 @@ def tune(
     dag: Dag,
     strategy: Strategy = "auto",
     target: Target = "cuda",
-    arch: str = "sm_90",
+    arch: Arch = "sm_90",
     budget_s: float = USUAL_BUDGET_S,
     n: int | None = None,
     arrays: Arrays | None = None,
     most_candidates: int = MOST_CANDIDATES,
     on_attempt: Callable[[Attempt], None] = lambda attempt: None,
+    sizes: Sizes | None = None,
+    reproducible: bool = False,
 ) -> Tuning:
     """Times `n` elements of `arrays`, as `bench` does. Nothing starts after `budget_s`."""
     if target == "cuda":
@@ -84,16 +87,14 @@ def tune(
     def in_time(_: object) -> bool:
         return time.monotonic() < deadline
 
-    candidates = islice(shortlist(dag, strategy, target, arch), most_candidates)
+    candidates = islice(shortlist(dag, strategy, target, arch, reproducible), most_candidates)
     untuned = next(candidates)
     # Alone, so that a missing tool or unusable data is an error and not a failed candidate.
     first = build(dag, untuned.plan)
-    sizes = default_sizes(dag)
-    n = n or (None if arrays is None else batch_size(first.ports, arrays))
-    n = n or (_EMULATED_N if target == "emu" else sizes.bench_n)
+    n = timed_n(first, n or None, arrays, sizes, _EMULATED_N)
     with (
-        open_trial(first, min(n, sizes.check_n), arrays) as checking,
-        open_trial(first, n, arrays) as timing,
+        open_trial(first, _checked_n(dag, n, arrays), arrays, sizes=sizes) as checking,
+        open_trial(first, n, arrays, sizes=sizes) as timing,
     ):
         contest = _Contest(checking, timing)
         on_attempt(contest.enter(untuned, first))
@@ -106,6 +107,13 @@ def tune(
             on_attempt(attempt)
         contest.hold_final()
     return Tuning(n, tuple(contest.attempts), choose(contest.attempts))
+
+
+def _checked_n(dag: Dag, n: int, arrays: Arrays | None) -> int:
+    """Given elements may name any other of them, and then cannot be cut short."""
+    if arrays is not None and any(isinstance(call, Take) for call in dag.main.calls):
+        return n
+    return min(n, default_counts(dag).check_n)
 
 
 def _built_in_waves(
@@ -178,10 +186,12 @@ def tune_aloud(
     dag: Dag,
     strategy: Strategy,
     target: Target,
-    arch: str,
+    arch: Arch,
     budget_s: float | None,
     n: int | None = None,
     arrays: Arrays | None = None,
+    sizes: Sizes | None = None,
+    reproducible: bool = False,
 ) -> Plan:
     """Tunes with a progress bar if standard error is a terminal, and reports there."""
     budget_s = USUAL_BUDGET_S if budget_s is None else budget_s
@@ -204,7 +214,8 @@ def tune_aloud(
             text = f"tuning: {len(times_ms)} tried, best {min(times_ms):.4f} ms"
             bar.update(task, completed=done, description=text, refresh=True)
 
-        tuning = tune(dag, strategy, target, arch, budget_s, n, arrays, on_attempt=advance)
+        request = dag, strategy, target, arch, budget_s, n, arrays
+        tuning = tune(*request, on_attempt=advance, sizes=sizes, reproducible=reproducible)
     print("\n".join(report_lines(tuning)), file=sys.stderr)
     return tuning.plan
 

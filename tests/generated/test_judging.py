@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import fus
+from fus.reference import Results
+from fus.slots import Extents
 from harness import build_program
 
 F32 = np.float32
@@ -11,10 +13,11 @@ F32 = np.float32
 
 def problems(built, arguments, outputs):
     """What the judge says of outputs that were computed here."""
-    n = len(arguments[0])
-    wide = [*arguments, *(np.empty(o.shape, float if o.dtype == F32 else o.dtype) for o in outputs)]
-    assert built.reference.compute(n, wide) is None
-    return [verdict.problem for verdict in built.reference.compare(n, arguments + outputs, wide)]
+    extents = Extents((len(arguments[0]),))
+    expected = built.reference.compute(extents, arguments)
+    on_ending, *verdicts = built.reference.compare(extents, arguments, Results(outputs), expected)
+    assert on_ending.problem == ""
+    return [verdict.problem for verdict in verdicts]
 
 
 @pytest.mark.parametrize("real", ["f32", "f64"])

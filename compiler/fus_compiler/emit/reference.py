@@ -1,119 +1,70 @@
 """Turns a DAG into the C++ reference: a function for each graph, plain loops for each call.
 
-It shares nothing with the kernels but the scalar operations. Every value is a dense array, and
-every float is a double that `fus_check.h` rounds as its declared type, or not, as the run asks.
+It shares nothing with the kernels but the scalar operations. Calls across the batch never come
+here: they are steps of their own, which `fus_check_batch.h` runs.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Sequence
 from math import prod
 from typing import assert_never
 
 from fus_compiler.emit.externs import extents, extern_name
-from fus_compiler.emit.spelling import C_TYPES, comment, literal, operation
-from fus_compiler.library.primitives import COMBINERS, PRIMITIVES, constant_data
+from fus_compiler.emit.reference_values import (
+    CArray,
+    Lines,
+    apply,
+    c_extent,
+    c_length,
+    from_declared,
+    offset,
+    to_declared,
+    wide_literal,
+    wide_type,
+)
+from fus_compiler.emit.spelling import C_TYPES, comment
+from fus_compiler.kernel_ir.complex_parts import part_count, shape_in_parts
+from fus_compiler.library.primitives import COMBINERS, constant_data
 from fus_compiler.names import Names
 from fus_ir.dag import (
     Apply,
     Assemble,
+    BatchCall,
     Branch,
     Call,
     Constant,
     Contract,
     Dag,
+    ElementIndex,
     Elementwise,
-    ElementwiseOp,
     Extern,
     Gather,
     Graph,
+    Lookup,
     Loop,
     Operand,
     Reduce,
     Scatter,
+    Size,
     Value,
 )
-from fus_ir.types import DType, Shape, View
+from fus_ir.types import DType, View
 
-# fmt: off
-CORRECTLY_ROUNDED = {
-    "cast", "add", "subtract", "divide", "floor_divide", "remainder", "sqrt", "ldexp",
-}
-# fmt: on
-EXACT_ON_FLOATS = {"floor", "ceil", "round", "copysign"}
 IDENTITIES = {"sum": 0, "prod": 1, "any": False, "all": True}
 
 
-def wide(dtype: DType) -> DType:
-    return DType.F64 if dtype.is_float else dtype
+class Module:
+    """`definitions` has each function before its first use, and starts with the DAG's own."""
 
-
-def wide_type(dtype: DType) -> str:
-    return C_TYPES[wide(dtype)]
-
-
-def reference_functions(dag: Dag) -> list[str]:
-    """Definitions, each before its first use. The last is `program`, the main graph."""
-    module = _Module(dag)
-    for key, graph in dag.functions.items():
-        module.function_names[key] = module.define(module.names.fresh("f_", key), graph)
-    module.define("program", dag.main)
-    return module.definitions
-
-
-@dataclass(frozen=True)
-class _Array:
-    """A C array seen through a view; or, if `is_literal`, one number at every index."""
-
-    name: str
-    dtype: DType
-    view: View
-    is_literal: bool = False
-
-    @property
-    def shape(self) -> Shape:
-        return self.view.shape
-
-    def through(self, view: View) -> "_Array":
-        return _Array(self.name, self.dtype, view, self.is_literal)
-
-    def __getitem__(self, index: Sequence[str]) -> str:
-        return self.name if self.is_literal else f"{self.name}[{_offset(self.view, index)}]"
-
-
-def _offset(view: View, index: Sequence[str]) -> str:
-    terms = [str(view.offset)] if view.offset else []
-    terms += [
-        i if stride == 1 else f"{stride} * {i}"
-        for i, stride in zip(index, view.strides, strict=True)
-        if stride != 0 and i != "0"
-    ]
-    return " + ".join(terms) or "0"
-
-
-def _apply(op: ElementwiseOp, args: list[str], arg_dtype: DType, dtype: DType) -> str:
-    """One scalar operation, with the rounding that a kernel may give it."""
-    exact = operation(op, args, wide(arg_dtype), wide(dtype))
-    if not dtype.is_float:
-        return exact
-    declared = C_TYPES[dtype]
-    if op == "multiply":
-        return f"product<{declared}>({', '.join(args)})"
-    if op in CORRECTLY_ROUNDED:
-        return f"rounded<{declared}>({exact})"
-    if op == "power" or (PRIMITIVES[op].rule == "float" and op not in EXACT_ON_FLOATS):
-        return f"approximate<{declared}>({exact})"
-    return exact
-
-
-class _Module:
     def __init__(self, dag: Dag) -> None:
         self.dag = dag
-        self.names = Names()
+        self._names = Names()
         self.function_names: dict[str, str] = {}
         self.definitions: list[str] = []
+        for key, graph in dag.functions.items():
+            self.function_names[key] = self.define(key, graph)
 
-    def define(self, name: str, graph: Graph) -> str:
+    def define(self, hint: str, graph: Graph) -> str:
+        name = self._names.fresh("f_", hint)
         self.definitions.append(_Function(self, name).definition(graph))
         return name
 
@@ -121,26 +72,25 @@ class _Module:
 class _Function:
     """Takes a pointer for each parameter of a graph, then one for each result."""
 
-    def __init__(self, module: _Module, name: str) -> None:
+    def __init__(self, module: Module, name: str) -> None:
         self._module = module
         self._name = name
         self._names = Names()
-        self._values: dict[str, _Array] = {}
-        self._lines: list[str] = []
-        self._depth = 1
+        self._values: dict[str, CArray] = {}
+        self._code = Lines()
 
     def definition(self, graph: Graph) -> str:
         parameters = []
         for value in graph.parameters:
-            array = self._values[value.id] = self._new_array("v_", value.id, value)
+            array = self._values[value.id] = self._new_array("v_", value.id, value).as_table(value)
             parameters.append(f"const {wide_type(value.dtype)}* {array.name}")
 
-        self._line("Frame frame;")
+        self._code.add("Frame frame;")
         quoted = None
         for call in graph.calls:
             text = self._module.dag.lines.get(call.at.file, {}).get(call.at.line)
             if text and text != quoted:
-                self._line(comment(text.strip()))
+                self._code.add(comment(text.strip()))
                 quoted = text
             self._call(call)
 
@@ -148,11 +98,13 @@ class _Function:
             target = self._new_array("r_", "result", result)
             parameters.append(f"{wide_type(result.dtype)}* {target.name}")
             self._copy(result, target)
-        return "\n".join([f"void {self._name}({', '.join(parameters)}) {{", *self._lines, "}"])
+        head = f"void {self._name}({', '.join(parameters)}) {{"
+        return "\n".join([head, *self._code.lines, "}"])
 
     # ---- Calls
 
     def _call(self, call: Call) -> None:
+        assert not isinstance(call, BatchCall)
         args = [self._operand(arg) for arg in call.args]
         results = [self._allocate(value.id, value) for value in call.results]
         self._values |= {
@@ -161,9 +113,9 @@ class _Function:
         match call:
             case Elementwise():
                 typed = args[-1] if call.op == "where" else args[0]
-                with self._loops(results[0].shape, "i") as p:
-                    entry = _apply(call.op, [arg[p] for arg in args], typed.dtype, results[0].dtype)
-                    self._line(f"{results[0][p]} = {entry};")
+                with self._code.loops(results[0].shape, "i") as p:
+                    entry = apply(call.op, [arg[p] for arg in args], typed.dtype, results[0].dtype)
+                    self._code.add(f"{results[0][p]} = {entry};")
             case Contract():
                 self._sum(args, results[0])
             case Reduce(op="sum"):
@@ -176,173 +128,174 @@ class _Function:
                 for piece, region in zip(args, call.regions, strict=True):
                     self._copy(piece, results[0].through(region))
             case Gather():
-                with self._loops(results[0].shape, "i") as p:
-                    self._line(f"{results[0][p]} = {self._indexed(args[0], p, args[1:])};")
+                with self._code.loops(results[0].shape, "i") as p:
+                    self._code.add(f"{results[0][p]} = {self._indexed(args[0], p, args[1:])};")
             case Scatter():
                 self._copy(args[0], results[0])
-                with self._loops(args[1].shape, "i") as p:
+                with self._code.loops(args[1].shape, "i") as p:
                     target = self._indexed(results[0].through(call.region), p, args[2:])
-                    self._line(f"{target} = {args[1][p]};")
+                    self._code.add(f"{target} = {args[1][p]};")
+            case Lookup():
+                self._lookup(args[0], args[1:], results[0])
+            case Size():
+                size = c_length(call.name, self._module.dag)
+                self._code.add(f"{results[0][()]} = length({size});")
+            case ElementIndex():
+                self._code.add(f"{results[0][()]} = current_row();")
             case Apply():
-                self._invoke(self._module.function_names[call.function], self._dense(args), results)
+                passed = self._dense(args, self._module.dag.functions[call.function].parameters)
+                self._invoke(self._module.function_names[call.function], passed, results)
             case Extern():
                 self._extern(call, args, results)
             case Branch():
-                passed = self._dense(args[1:])
-                with self._block(f"if ({args[0][()]})"):
+                passed = self._dense(args[1:], call.then.parameters)
+                with self._code.block(f"if ({args[0][()]})"):
                     self._invoke(self._define("then", call.then), passed, results)
-                with self._block("else"):
+                with self._code.block("else"):
                     self._invoke(self._define("otherwise", call.otherwise), passed, results)
             case Loop():
                 self._loop(call, args, results)
             case _:
                 assert_never(call)
 
-    def _sum(self, factors: list[_Array], result: _Array) -> None:
+    def _sum(self, factors: list[CArray], result: CArray) -> None:
         dtype = result.dtype
-        with self._loops(result.shape, "i") as p:
-            if dtype.is_float:
-                self._line(f"Sum<{C_TYPES[dtype]}> sum;")
-                with self._loops(factors[0].shape[len(p) :], "k") as q:
+        with self._code.loops(result.shape, "i") as p:
+            if dtype.real.is_float:
+                self._code.add(f"{'Complex' * dtype.is_complex}Sum<{C_TYPES[dtype]}> sum;")
+                with self._code.loops(factors[0].shape[len(p) :], "k") as q:
                     method = "add" if len(factors) == 1 else "add_product"
-                    self._line(f"sum.{method}({', '.join(f[p + q] for f in factors)});")
-                self._line(f"{result[p]} = sum.total();")
+                    self._code.add(f"sum.{method}({', '.join(f[p + q] for f in factors)});")
+                self._code.add(f"{result[p]} = sum.total();")
                 return
-            self._line(f"{result[p]} = 0;")
-            with self._loops(factors[0].shape[len(p) :], "k") as q:
+            self._code.add(f"{result[p]} = 0;")
+            with self._code.loops(factors[0].shape[len(p) :], "k") as q:
                 entries = [factor[p + q] for factor in factors]
-                term = (
-                    entries[0] if len(entries) == 1 else _apply("multiply", entries, dtype, dtype)
-                )
-                self._line(f"{result[p]} = {_apply('add', [result[p], term], dtype, dtype)};")
+                term = entries[0] if len(entries) == 1 else apply("multiply", entries, dtype, dtype)
+                self._code.add(f"{result[p]} = {apply('add', [result[p], term], dtype, dtype)};")
 
-    def _fold(self, call: Reduce, terms: _Array, result: _Array) -> None:
+    def _fold(self, call: Reduce, terms: CArray, result: CArray) -> None:
         dtype, folded = result.dtype, terms.shape[len(result.shape) :]
-        with self._loops(result.shape, "i") as p:
-            start = IDENTITIES.get(call.op, terms[p + ("0",) * len(folded)])
-            self._line(f"{result[p]} = {int(start) if isinstance(start, int) else start};")
-            with self._loops(folded, "k") as q:
-                combined = _apply(COMBINERS[call.op], [result[p], terms[p + q]], dtype, dtype)
-                self._line(f"{result[p]} = {combined};")
+        with self._code.loops(result.shape, "i") as p:
+            identity, first = IDENTITIES.get(call.op), terms[p + ("0",) * len(folded)]
+            start = first if identity is None else wide_literal(identity, dtype)
+            self._code.add(f"{result[p]} = {start};")
+            with self._code.loops(folded, "k") as q:
+                combined = apply(COMBINERS[call.op], [result[p], terms[p + q]], dtype, dtype)
+                self._code.add(f"{result[p]} = {combined};")
 
-    def _find_extreme(self, call: Reduce, terms: _Array, result: _Array) -> None:
+    def _find_extreme(self, call: Reduce, terms: CArray, result: CArray) -> None:
         searched = terms.shape[len(result.shape) :]
         no_better = ">=" if call.op == "argmin" else "<="
-        with self._loops(result.shape, "i") as p:
-            self._line(f"auto best = {terms[p + ('0',) * len(searched)]};")
-            self._line(f"{result[p]} = 0;")
-            with self._loops(searched, "k") as q:
+        with self._code.loops(result.shape, "i") as p:
+            self._code.add(f"auto best = {terms[p + ('0',) * len(searched)]};")
+            self._code.add(f"{result[p]} = 0;")
+            with self._code.loops(searched, "k") as q:
                 # Negated, so that the first NaN wins and then stays.
                 better = f"!fus::isnan(best) && !({terms[p + q]} {no_better} best)"
-                with self._block(f"if ({better})"):
-                    self._line(f"best = {terms[p + q]};")
-                    self._line(f"{result[p]} = {_offset(View.dense(searched), q)};")
+                with self._code.block(f"if ({better})"):
+                    self._code.add(f"best = {terms[p + q]};")
+                    self._code.add(f"{result[p]} = {offset(View.dense(searched), q)};")
 
-    def _indexed(self, array: _Array, p: tuple[str, ...], indices: list[_Array]) -> str:
+    def _lookup(self, table: CArray, indices: list[CArray], result: CArray) -> None:
+        of_row, within = indices[: len(table.rows)], indices[len(table.rows) :]
+        with self._code.loops(result.shape, "i") as p:
+            place = ", ".join(index[p] for index in of_row)
+            extent = c_extent(table.rows, self._module.dag)
+            self._code.add(f"const long long row = table_row({{{place}}}, {extent});")
+            self._code.add(f"{result[p]} = {self._indexed(table.at_row('row'), p, within)};")
+
+    def _indexed(self, array: CArray, p: tuple[str, ...], indices: list[CArray]) -> str:
         """Each index is a statement of its own: a view with stride 0 must not drop its check."""
         sizes = array.shape[len(p) :]
         for axis, (index, size) in enumerate(zip(indices, sizes, strict=True)):
-            self._line(f"const long long k{axis} = index({index[p]}, {size});")
+            self._code.add(f"const long long k{axis} = index({index[p]}, {size});")
         return array[p + tuple(f"k{axis}" for axis in range(len(sizes)))]
 
-    def _loop(self, call: Loop, args: list[_Array], carried: list[_Array]) -> None:
+    def _loop(self, call: Loop, args: list[CArray], carried: list[CArray]) -> None:
         count, starts, rest = args[0], args[1 : 1 + len(carried)], args[1 + len(carried) :]
         for start, value in zip(starts, carried, strict=True):
             self._copy(start, value)
-        unchanging = self._dense(rest)
+        unchanging = self._dense(rest, call.body.parameters[1 + len(carried) :])
         trip = self._allocate("trip", count)
         go_on = self._allocate("go_on", Value(id="", dtype=DType.BOOL))
         following = [self._allocate("next", value) for value in carried]
-        with self._block(f"for ({trip[()]} = 0; {trip[()]} < {count[()]}; ++{trip[()]})"):
+        with self._code.block(f"for ({trip[()]} = 0; {trip[()]} < {count[()]}; ++{trip[()]})"):
             body = self._define("body", call.body)
             self._invoke(body, [trip, *carried, *unchanging], [go_on, *following])
             for source, target in zip(following, carried, strict=True):
                 self._copy(source, target)
-            self._line(f"if (!{go_on[()]}) break;")
+            self._code.add(f"if (!{go_on[()]}) break;")
 
-    def _extern(self, call: Extern, args: list[_Array], results: list[_Array]) -> None:
+    def _extern(self, call: Extern, args: list[CArray], results: list[CArray]) -> None:
         """It runs in its declared types, and each compiler may round its results differently."""
-        passed = [self._allocate("passed", array, C_TYPES[array.dtype]) for array in args + results]
+        passed = [self._allocate_declared(array) for array in args + results]
         for arg, target in zip(args, passed, strict=False):
-            self._copy(arg, target)
-        shaped = (f"*({C_TYPES[x.dtype]} (*){extents(x.shape)}){x.name}" for x in passed)
-        self._line(f"{extern_name(self._module.dag, call)}({', '.join(shaped)});")
+            with self._code.loops(arg.shape, "i") as p:
+                for place, part in zip(
+                    target.parts(p), to_declared(arg[p], arg.dtype), strict=True
+                ):
+                    self._code.add(f"{place} = {part};")
+        shaped = (
+            f"*({C_TYPES[x.dtype]} (*){extents(shape_in_parts(x.dtype, x.shape))}){x.name}"
+            for x in passed
+        )
+        self._code.add(f"{extern_name(self._module.dag, call)}({', '.join(shaped)});")
         for source, result in zip(passed[len(args) :], results, strict=True):
-            with self._loops(result.shape, "i") as p:
-                inexact = f"approximate<{C_TYPES[result.dtype]}>({source[p]})"
-                self._line(f"{result[p]} = {inexact if result.dtype.is_float else source[p]};")
+            with self._code.loops(result.shape, "i") as p:
+                self._code.add(f"{result[p]} = {from_declared(source.parts(p), result.dtype)};")
 
     def _define(self, role: str, graph: Graph) -> str:
-        hint = f"{self._name.removeprefix('f_')}_{role}"
-        return self._module.define(self._module.names.fresh("f_", hint), graph)
+        return self._module.define(f"{self._name.removeprefix('f_')}_{role}", graph)
 
-    def _invoke(self, function: str, args: list[_Array], results: list[_Array]) -> None:
-        self._line(f"{function}({', '.join(array.name for array in args + results)});")
+    def _invoke(self, function: str, args: list[CArray], results: list[CArray]) -> None:
+        self._code.add(f"{function}({', '.join(array.name for array in args + results)});")
 
     # ---- Arrays
 
-    def _operand(self, operand: Operand) -> _Array:
+    def _operand(self, operand: Operand) -> CArray:
         if not isinstance(operand, Constant):
             array = self._values[operand.value]
             return array.through(operand.view) if operand.view else array
         view = operand.view or View.dense(())
-        numbers = [literal(x, wide(operand.dtype)) for x in constant_data(operand).tolist()]
+        numbers = [wide_literal(x, operand.dtype) for x in constant_data(operand).tolist()]
         if len(numbers) <= 1:
-            only = numbers[0] if numbers else literal(0, wide(operand.dtype))
-            return _Array(only, operand.dtype, view, is_literal=True)
+            only = numbers[0] if numbers else wide_literal(0, operand.dtype)
+            return CArray(only, operand.dtype, view, is_literal=True)
         name = self._names.fresh("c_", "table")
-        self._line(f"static const {wide_type(operand.dtype)} {name}[] = {{{', '.join(numbers)}}};")
-        return _Array(name, operand.dtype, view)
+        self._code.add(
+            f"static const {wide_type(operand.dtype)} {name}[] = {{{', '.join(numbers)}}};"
+        )
+        return CArray(name, operand.dtype, view)
 
-    def _new_array(self, prefix: str, hint: str, like: Value | _Array) -> _Array:
-        return _Array(self._names.fresh(prefix, hint), like.dtype, View.dense(like.shape))
+    def _new_array(self, prefix: str, hint: str, like: Value | CArray) -> CArray:
+        return CArray(self._names.fresh(prefix, hint), like.dtype, View.dense(like.shape))
 
-    def _allocate(self, hint: str, like: Value | _Array, c_type: str | None = None) -> _Array:
-        array, c_type = self._new_array("v_", hint, like), c_type or wide_type(like.dtype)
-        self._line(f"auto* {array.name} = frame.take<{c_type}>({prod(like.shape)});")
+    def _allocate(self, hint: str, like: Value | CArray) -> CArray:
+        return self._take(self._new_array("v_", hint, like), wide_type(like.dtype))
+
+    def _allocate_declared(self, like: CArray) -> CArray:
+        array = self._new_array("v_", "passed", like)
+        return self._take(array, C_TYPES[like.dtype], part_count(like.dtype))
+
+    def _take(self, array: CArray, c_type: str, parts: int = 1) -> CArray:
+        self._code.add(f"auto* {array.name} = frame.take<{c_type}>({prod(array.shape) * parts});")
         return array
 
-    def _dense(self, arrays: list[_Array]) -> list[_Array]:
-        """Functions take whole arrays, so a view is copied first."""
+    def _dense(self, arrays: list[CArray], parameters: Sequence[Value]) -> list[CArray]:
+        """Functions take whole arrays, so a view or one row of a table is copied first."""
         dense = []
-        for array in arrays:
-            if array.is_literal or array.view != View.dense(array.shape):
+        for array, parameter in zip(arrays, parameters, strict=True):
+            if array.is_literal or (array.rows, array.view) != (
+                parameter.rows,
+                View.dense(array.shape),
+            ):
                 dense.append(self._allocate("argument", array))
                 self._copy(array, dense[-1])
             else:
                 dense.append(array)
         return dense
 
-    def _copy(self, source: _Array, target: _Array) -> None:
-        with self._loops(target.shape, "i") as p:
-            self._line(f"{target[p]} = {source[p]};")
-
-    # ---- Text
-
-    def _line(self, text: str) -> None:
-        self._lines.append("    " * self._depth + text)
-
-    @contextmanager
-    def _block(self, head: str) -> Iterator[None]:
-        """Braces stand only where they must, which is around several statements."""
-        start = len(self._lines)
-        self._depth += 1
-        yield
-        self._depth -= 1
-        indent, body = "    " * self._depth, self._lines[start:]
-        if len(body) == 1:
-            self._lines[start:] = [indent + f"{head} {body[0].lstrip()}".lstrip()]
-        else:
-            self._lines[start:] = [indent + f"{head} {{".lstrip(), *body, indent + "}"]
-
-    @contextmanager
-    def _loops(self, shape: Shape, letter: str) -> Iterator[tuple[str, ...]]:
-        """Yields the index. An axis of length 1 needs no loop."""
-        index = tuple("0" if size == 1 else f"{letter}{axis}" for axis, size in enumerate(shape))
-        heads = (
-            f"for (int {i} = 0; {i} < {size}; ++{i})"
-            for i, size in zip(index, shape, strict=True)
-            if i != "0"
-        )
-        with self._block(" ".join(heads)):
-            yield index
+    def _copy(self, source: CArray, target: CArray) -> None:
+        with self._code.loops(target.shape, "i") as p:
+            self._code.add(f"{target[p]} = {source[p]};")

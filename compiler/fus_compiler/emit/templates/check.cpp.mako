@@ -11,17 +11,18 @@ using namespace fus::check;
 ${function}
 
 % endfor
-void element(void* const* wide) {
-    program(${", ".join(f"({wide_type(port.value.dtype)}*)wide[{i}]" for i, port in enumerate(ports))});
-}
-
 const Reference REFERENCE = {
+    ${table_sizes},
     {
 % for array in arrays:
-        {${", ".join(array)}},
+        ${array},  // ${loop.index}
 % endfor
     },
-    element,
+    {
+% for step in steps:
+        ${step},
+% endfor
+    },
 };
 
 }  // namespace reference
@@ -29,16 +30,21 @@ const Reference REFERENCE = {
 
 extern "C" {
 
-void ${symbol}_draw(long long n, unsigned long long seed, void* const* arrays) {
-    fus::check::draw(reference::REFERENCE, n, seed, arrays);
+void ${symbol}_choose_sizes(long long* sizes) {
+    fus::check::choose_sizes(reference::REFERENCE, sizes);
 }
 
-long long ${symbol}_reference(long long n, void* const* wide_arrays) {
-    return fus::check::reference(reference::REFERENCE, n, wide_arrays);
+void ${symbol}_draw(const long long* sizes, unsigned long long seed, void* const* arrays) {
+    fus::check::draw(reference::REFERENCE, sizes, seed, arrays);
 }
 
-void ${symbol}_compare(long long n, void* const* arrays, void* const* wide_arrays, fus_verdict* verdicts) {
-    fus::check::compare(reference::REFERENCE, n, arrays, wide_arrays, verdicts);
+void ${symbol}_reference(const long long* sizes, void* const* wide_arrays, fus_ending* ending) {
+    fus::check::reference(reference::REFERENCE, sizes, wide_arrays, ending);
+}
+
+void ${symbol}_compare(const long long* sizes, void* const* arrays, const fus_ending* ending,
+        void* const* wide_arrays, const fus_ending* expected, fus_verdict* verdicts) {
+    fus::check::compare(reference::REFERENCE, sizes, arrays, ending, wide_arrays, expected, verdicts);
 }
 
 }  // extern "C"
@@ -46,32 +52,27 @@ void ${symbol}_compare(long long n, void* const* arrays, void* const* wide_array
 #ifndef FUS_REFERENCE_ONLY
 #include "${header}"
 
-#ifdef FUS_EMU
-constexpr long long BENCH_N = ${sizes.check_n};
-#else
-constexpr long long BENCH_N = ${sizes.bench_n};
-#endif
-
 int main(int argc, char** argv) {
-    const auto launch = [](long long n, void* const* arrays, void* workspace, fus_status* status,
-                           CUstream_st* stream) {
+    const auto launch = [](const long long* sizes, void* const* arrays, void* workspace,
+                           fus_status* status) {
         return ${symbol}_launch(
-            n,
+            ${each_size},
 % for port in ports:
             static_cast<${port.c_type}>(arrays[${loop.index}]),
 % endfor
-            workspace, status, stream);
+            workspace, status, nullptr);
     };
     const fus::check::Program program = {
         ${name},
         reference::REFERENCE,
-        ${sizes.distinct},  // distinct elements
-        ${sizes.check_n},  // elements in a check
-        BENCH_N,
+        ${counts.distinct or 0},  // distinct elements
+        ${counts.check_n},  // elements in a check
+        ${hint},
         launch,
-        ${symbol}_workspace_bytes,
+        [](const long long* sizes) { return ${symbol}_workspace_bytes(${each_size}); },
         ${symbol}_can_fail,
         ${symbol}_status_message,
+        ${symbol}_error_message,
         ${symbol}_kernel_count,
         ${symbol}_describe_kernel,
     };
