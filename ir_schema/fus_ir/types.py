@@ -84,9 +84,9 @@ class DType(StrEnum):
         return f"{_NUMPY_KINDS[self.rstrip(digits)]}{8 * self.bytes}"
 
 
-def type_name(dtype: DType, shape: Shape) -> str:
+def type_name(dtype: DType, shape: Extent) -> str:
     """The type as a program spells it: `f32` or `f32[3, 3]`."""
-    return f"{dtype}{list(shape)}" if shape else str(dtype)
+    return f"{dtype}[{', '.join(map(str, shape))}]" if shape else str(dtype)
 
 
 def dense_strides(shape: Shape) -> tuple[int, ...]:

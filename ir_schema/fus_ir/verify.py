@@ -6,50 +6,38 @@ view stays inside its value, and every call has the types that its kind demands.
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
-from itertools import product
+from collections.abc import Collection, Mapping, Sequence
 from math import prod
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
+from fus_ir.call_rules import check_indices, check_primitive
 from fus_ir.dag import (
     Apply,
-    Assemble,
+    BatchCall,
+    BatchReduce,
+    BatchScan,
     Branch,
     Call,
+    Combining,
     Constant,
-    Contract,
     Dag,
-    Elementwise,
     Extern,
-    Gather,
     Graph,
+    Lookup,
     Loop,
     Number,
     Operand,
-    Reduce,
-    Scatter,
+    Size,
     Use,
     Value,
 )
-from fus_ir.diagnostics import Diagnostic, Error, json_path
-from fus_ir.signatures import SIGNATURES, fits_signature
-from fus_ir.types import DType, Shape, View, type_name
-
-Steps = tuple[str | int, ...]
-"""A JSON path."""
+from fus_ir.diagnostics import Diagnostic, Error
+from fus_ir.expectations import Steps, Type, check_view, expect, expect_count, refuse
+from fus_ir.extent_rules import check_extents, reads_index
+from fus_ir.types import BATCH_SIZE, DType
 
 MAIN: Steps = ("main",)
-_INDEX_TYPES = (DType.I32, DType.I64)
 DRAW_ARITY = {"normal": 0, "spd": 0, "between": 2, "near": 2}
-
-
-class Type(NamedTuple):
-    dtype: DType
-    shape: Shape = ()
-
-    def __str__(self) -> str:
-        return type_name(self.dtype, self.shape)
 
 
 class GraphType(NamedTuple):
@@ -57,18 +45,25 @@ class GraphType(NamedTuple):
     results: list[Type]
 
 
-class Callees(NamedTuple):
+class Context(NamedTuple):
+    """What a graph can name."""
+
     functions: dict[str, GraphType]
     headers: Mapping[str, str]
+    sizes: Collection[str]
 
 
 def verify_dag(dag: Dag) -> None:
     """Raises `Error` with the JSON path and the reason of the first fault."""
     # A function becomes callable only after its own check, which rules out recursion.
-    callees = Callees({}, dag.headers)
+    context = Context({}, dag.headers, (BATCH_SIZE, *dag.sizes))
+    with_index: set[str] = set()
     for name, function in dag.functions.items():
-        callees.functions[name] = _check_graph(function, ("functions", name), callees)
-    _check_graph(dag.main, MAIN, callees)
+        context.functions[name] = _check_graph(function, ("functions", name), context)
+        if any(reads_index(call, with_index) for call in function.calls):
+            with_index.add(name)
+    _check_graph(dag.main, MAIN, context)
+    check_extents(dag.main, MAIN, with_index)
     _check_outputs(dag)
     _check_draws(dag)
     if dag.hash != (actual := content_hash(dag)):
@@ -86,33 +81,15 @@ def content_hash(dag: Dag) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
-def _refuse(where: Steps, reason: str) -> NoReturn:
-    raise Error(Diagnostic(reason, json_path(*where)))
-
-
-def _expect(where: Steps, found: Sequence[Type], wanted: Sequence[Type]) -> None:
-    """Compares the list at `where` with the types that it must have."""
-    _expect_count(where, found, len(wanted))
-    for index, (is_, must_be) in enumerate(zip(found, wanted, strict=True)):
-        if is_ != must_be:
-            _refuse((*where, index), f"this is {is_}, but must be {must_be}")
-
-
-def _expect_count(where: Steps, found: Sequence[object], count: int, or_more: bool = False) -> None:
-    if len(found) < count or (len(found) > count and not or_more):
-        wanted = f"at least {count}" if or_more else count
-        _refuse(where, f"the length of this list is {len(found)}, but must be {wanted}")
-
-
 def _check_outputs(dag: Dag) -> None:
-    _expect_count(("outputs",), dag.outputs, len(dag.main.results))
+    expect_count(("outputs",), dag.outputs, len(dag.main.results))
     unclaimed = {value.id for call in dag.main.calls for value in call.results}
     for index, (name, result) in enumerate(zip(dag.outputs, dag.main.results, strict=True)):
         if name in dag.outputs[:index]:
-            _refuse(("outputs", index), f"'{name}' is output twice")
+            refuse(("outputs", index), f"'{name}' is output twice")
         if not isinstance(result, Use) or result.view or result.value not in unclaimed:
             reason = "an output must be the whole result of a call, and no other output"
-            _refuse((*MAIN, "results", index), reason)
+            refuse((*MAIN, "results", index), reason)
         unclaimed.remove(result.value)
 
 
@@ -120,48 +97,91 @@ def _check_draws(dag: Dag) -> None:
     shapes = {parameter.id: parameter.shape for parameter in dag.main.parameters}
     for name, draw in dag.draws.items():
         if name not in shapes:
-            _refuse(("draws", name), f"'{name}' is no input or uniform")
+            refuse(("draws", name), f"'{name}' is no input, uniform or table")
         shape, where = shapes[name], ("draws", name, "arguments")
         if draw.kind == "spd" and (len(shape) < 2 or shape[-1] != shape[-2]):
-            _refuse(("draws", name), f"spd needs square matrices, not the shape {list(shape)}")
+            refuse(("draws", name), f"spd needs square matrices, not the shape {list(shape)}")
         wanted = [Type(DType.F64, shape)] * DRAW_ARITY[draw.kind]
-        _expect(where, _operand_types(draw.arguments, where, {}), wanted)
+        expect(where, _operand_types(draw.arguments, where, {}), wanted)
+        if draw.sizes:
+            expect_count(("draws", name, "sizes"), draw.sizes, len(wanted))
+        for index, size in enumerate(draw.sizes):
+            if size is not None:
+                _check_size(size, ("draws", name, "sizes", index), (BATCH_SIZE, *dag.sizes))
 
 
-def _check_graph(graph: Graph, where: Steps, callees: Callees) -> GraphType:
+def _check_size(name: str, where: Steps, sizes: Collection[str]) -> None:
+    if name not in sizes:
+        refuse(where, f"'{name}' is not the size of a table that the program declares")
+
+
+def _check_graph(graph: Graph, where: Steps, context: Context) -> GraphType:
     values: dict[str, Value] = {}
 
     def define(new_values: Sequence[Value], at: Steps) -> list[Type]:
         for index, value in enumerate(new_values):
             if value.id in values:
-                _refuse((*at, index, "id"), f"the value '{value.id}' is defined twice")
-            if value.uniform and where != MAIN:
-                _refuse((*at, index, "uniform"), "only the main graph marks values as uniform")
+                refuse((*at, index, "id"), f"the value '{value.id}' is defined twice")
+            _check_value(value, (*at, index), context, is_in_main=where == MAIN)
             values[value.id] = value
-        return [Type(value.dtype, value.shape) for value in new_values]
+        return [Type(value.dtype, value.shape, value.rows) for value in new_values]
 
     parameters = define(graph.parameters, (*where, "parameters"))
     call_ids: set[str] = set()
     for index, call in enumerate(graph.calls):
         at = (*where, "calls", index)
         if call.id in call_ids:
-            _refuse((*at, "id"), f"two calls have the id '{call.id}'")
+            refuse((*at, "id"), f"two calls have the id '{call.id}'")
         call_ids.add(call.id)
+        if where != MAIN and (isinstance(call, BatchCall) or any(x.rows for x in call.results)):
+            refuse(at, "only the main graph makes tables, and has calls across the batch")
         args = _operand_types(call.args, (*at, "args"), values)
-        _check_call(call, at, args, define(call.results, (*at, "results")), callees)
-        if where == MAIN:
-            _check_uniformity(call, at, values)
-    return GraphType(parameters, _operand_types(graph.results, (*where, "results"), values))
+        results = [Type(x.dtype, x.shape) for x in define(call.results, (*at, "results"))]
+        _check_call(call, at, _as_taken(call, at, args, context), results, context)
+    results = _operand_types(graph.results, (*where, "results"), values)
+    if where != MAIN and any(result.rows for result in results):
+        refuse((*where, "results"), "only the main graph gives tables")
+    return GraphType(parameters, results)
 
 
-def _check_uniformity(call: Call, where: Steps, values: Mapping[str, Value]) -> None:
-    varying = next((name for name in call.reads if not values[name].uniform), None)
-    for index, result in enumerate(call.results):
-        at = (*where, "results", index, "uniform")
-        if result.uniform and varying is not None:
-            _refuse(at, f"'{result.id}' cannot be uniform: '{varying}' differs between elements")
-        if result.uniform != (first := call.results[0]).uniform:
-            _refuse(at, f"'{result.id}' and '{first.id}' must both be uniform, or neither")
+def _check_value(value: Value, where: Steps, context: Context, is_in_main: bool) -> None:
+    if value.uniform and not is_in_main:
+        refuse((*where, "uniform"), "only the main graph marks values as uniform")
+    if value.uniform and value.rows:
+        refuse((*where, "uniform"), "a table is not marked as uniform")
+    for index, length in enumerate(value.rows):
+        if isinstance(length, str):
+            _check_size(length, (*where, "rows", index), set(context.sizes) - {BATCH_SIZE})
+
+
+def _as_taken(call: Call, where: Steps, args: list[Type], context: Context) -> list[Type]:
+    """The arguments' types, with one row in place of each table that is not taken whole."""
+    whole = _whole_tables(call, context)
+    rows = call.results[0].rows if call.results and not isinstance(call, BatchCall) else ()
+    for index, (arg, operand) in enumerate(zip(args, call.args, strict=True)):
+        if index not in whole and arg.rows not in ((), rows):
+            reason = "so it must be looked up, or the call's results must have the same rows"
+            refuse((*where, "args", index), f"this is {arg}, {reason}")
+        if index in whole and operand.view and not isinstance(call, Lookup):
+            refuse((*where, "args", index, "view"), "a table is passed to a graph with no view")
+    return [arg if n in whole else Type(arg.dtype, arg.shape) for n, arg in enumerate(args)]
+
+
+def _whole_tables(call: Call, context: Context) -> set[int]:
+    """The numbers of the arguments that must be tables."""
+    parameters: Sequence[Type | Value] = ()
+    first = 0
+    match call:
+        case Lookup():
+            return {0}
+        case Apply(function=name) | Combining(function=name) if name in context.functions:
+            parameters = context.functions[name].parameters
+            first = -len(call.results) if isinstance(call, Combining) else 0
+        case Branch():
+            parameters, first = call.then.parameters, 1
+        case Loop():
+            parameters = call.body.parameters
+    return {number for number, parameter in enumerate(parameters, first) if parameter.rows}
 
 
 def _operand_types(
@@ -175,24 +195,24 @@ def _operand_type(operand: Operand, where: Steps, values: Mapping[str, Value]) -
     if isinstance(operand, Constant):
         whole = _constant_type(operand, (*where, "data"))
     elif value := values.get(operand.value):
-        whole = Type(value.dtype, value.shape)
+        whole = Type(value.dtype, value.shape, value.rows)
     else:
-        _refuse((*where, "value"), f"'{operand.value}' is not defined before this use")
+        refuse((*where, "value"), f"'{operand.value}' is not defined before this use")
     if operand.view is None:
         return whole
-    _check_view(operand.view, (*where, "view"), prod(whole.shape))
-    return Type(whole.dtype, operand.view.shape)
+    check_view(operand.view, (*where, "view"), prod(whole.shape))
+    return Type(whole.dtype, operand.view.shape, whole.rows)
 
 
 def _constant_type(constant: Constant, where: Steps) -> Type:
     if constant.dtype.is_storage:
-        _refuse(where, f"no constant has the storage type {constant.dtype}")
+        refuse(where, f"no constant has the storage type {constant.dtype}")
     for index, number in enumerate(constant.data):
         if not _holds(constant.dtype.real, number):
-            _refuse((*where, index), f"{json.dumps(number)} is not of type {constant.dtype}")
+            refuse((*where, index), f"{json.dumps(number)} is not of type {constant.dtype}")
     parts = 2 if constant.dtype.is_complex else 1
     scalars = len(constant.data) // parts if constant.view else 1
-    _expect_count(where, constant.data, scalars * parts)
+    expect_count(where, constant.data, scalars * parts)
     return Type(constant.dtype, (scalars,) if constant.view else ())
 
 
@@ -204,140 +224,56 @@ def _holds(dtype: DType, number: Number) -> bool:
     return dtype.is_float or (isinstance(number, int) and least <= number < least + count)
 
 
-def _check_view(view: View, where: Steps, size: int) -> None:
-    if 0 in view.shape:
-        return
-    lowest = highest = view.offset
-    for length, stride in zip(view.shape, view.strides, strict=True):
-        if stride < 0:
-            lowest += (length - 1) * stride
-        else:
-            highest += (length - 1) * stride
-    if lowest < 0 or highest >= size:
-        _refuse(where, f"this view reaches scalars {lowest} to {highest}, but there are {size}")
-
-
 def _check_call(
-    call: Call, where: Steps, args: list[Type], results: list[Type], callees: Callees
+    call: Call, where: Steps, args: list[Type], results: list[Type], context: Context
 ) -> None:
     match call:
+        case BatchReduce() | BatchScan() if (call.op is None) == (call.function is None):
+            refuse(where, "this call needs either an op or a function")
         case Apply():
-            if call.function not in callees.functions:
-                reason = f"'{call.function}' is not among the functions defined before this call"
-                _refuse((*where, "function"), reason)
-            _expect((*where, "args"), args, callees.functions[call.function].parameters)
-            _expect((*where, "results"), results, callees.functions[call.function].results)
+            function = _function(call.function, where, context)
+            expect((*where, "args"), args, function.parameters)
+            expect((*where, "results"), results, function.results)
+        case Combining(function=str(name)):
+            expect_count((*where, "results"), results, 1, or_more=True)
+            expect((*where, "args"), args[: len(results)], results)
+            if _function(name, where, context) != (results + args, results):
+                reason = "must take the earlier values, then all arguments, and give the results"
+                refuse((*where, "function"), f"'{name}' {reason}")
         case Extern():
             if not is_c_identifier(call.function):
-                _refuse((*where, "function"), f"{call.function!r} is not a C identifier")
-            if call.header not in callees.headers:
-                _refuse((*where, "header"), f"'{call.header}' is not among the headers")
-            _expect_count((*where, "results"), results, 1, or_more=True)
+                refuse((*where, "function"), f"{call.function!r} is not a C identifier")
+            if call.header not in context.headers:
+                refuse((*where, "header"), f"'{call.header}' is not among the headers")
+            expect_count((*where, "results"), results, 1, or_more=True)
             if any(0 in type.shape for type in (*args, *results)):
-                _refuse(where, "C++ has no empty arrays, so an extern call cannot pass one")
+                refuse(where, "C++ has no empty arrays, so an extern call cannot pass one")
         case Branch():
-            _expect((*where, "args"), args[:1], [Type(DType.BOOL)])
+            expect((*where, "args"), args[:1], [Type(DType.BOOL)])
             wanted = GraphType(args[1:], results)
-            _expect_graph(call.then, (*where, "then"), wanted, callees)
-            _expect_graph(call.otherwise, (*where, "otherwise"), wanted, callees)
+            _expect_graph(call.then, (*where, "then"), wanted, context)
+            _expect_graph(call.otherwise, (*where, "otherwise"), wanted, context)
         case Loop():
-            _expect_count((*where, "args"), args, 1 + len(results), or_more=True)
-            _check_indices(args[:1], (*where, "args"), first=0, shape=())
-            _expect((*where, "results"), results, args[1 : 1 + len(results)])
+            expect_count((*where, "args"), args, 1 + len(results), or_more=True)
+            check_indices(args[:1], (*where, "args"), first=0, shape=())
+            expect((*where, "results"), results, args[1 : 1 + len(results)])
             wanted = GraphType(args, [Type(DType.BOOL), *results])
-            _expect_graph(call.body, (*where, "body"), wanted, callees)
+            _expect_graph(call.body, (*where, "body"), wanted, context)
         case _:
-            _expect_count((*where, "results"), results, 1)
-            _check_primitive(call, where, args, results[0])
+            expect_count((*where, "results"), results, 1)
+            check_primitive(call, where, args, results[0])
+            if isinstance(call, Size):
+                _check_size(call.name, (*where, "name"), context.sizes)
 
 
-def _expect_graph(graph: Graph, where: Steps, wanted: GraphType, callees: Callees) -> None:
-    found = _check_graph(graph, where, callees)
-    _expect((*where, "parameters"), found.parameters, wanted.parameters)
-    _expect((*where, "results"), found.results, wanted.results)
+def _function(name: str, where: Steps, context: Context) -> GraphType:
+    if name not in context.functions:
+        reason = f"'{name}' is not among the functions defined before this call"
+        refuse((*where, "function"), reason)
+    return context.functions[name]
 
 
-def _check_primitive(
-    call: Elementwise | Contract | Reduce | Assemble | Gather | Scatter,
-    where: Steps,
-    args: list[Type],
-    result: Type,
-) -> None:
-    at_args = (*where, "args")
-    match call:
-        case Elementwise():
-            _expect_count(at_args, args, SIGNATURES[call.op].arity)
-            _expect(at_args, args, [Type(arg.dtype, result.shape) for arg in args])
-            dtypes = [arg.dtype for arg in args]
-            if not fits_signature(call.op, dtypes, result.dtype):
-                _refuse(where, f"{call.op} cannot take {', '.join(dtypes)} and give {result.dtype}")
-        case Contract():
-            _expect_count(at_args, args, 2)
-            summed = args[0].shape[len(result.shape) :]
-            _expect(at_args, args, [Type(result.dtype, result.shape + summed)] * 2)
-            if not fits_signature("multiply", [result.dtype] * 2, result.dtype):
-                _refuse(where, f"a contraction cannot be of type {result.dtype}")
-        case Reduce():
-            _check_reduce(call, where, args, result)
-        case Assemble():
-            _expect(at_args, args, [Type(result.dtype, region.shape) for region in call.regions])
-            for index, region in enumerate(call.regions):
-                _check_view(region, (*where, "regions", index), prod(result.shape))
-            if (gap := _first_gap(call.regions, result.shape)) is not None:
-                _refuse((*where, "regions"), f"no region covers scalar {gap} of the result")
-        case Gather():
-            _expect_count(at_args, args, 2, or_more=True)
-            _expect(at_args, args[:1], [Type(result.dtype, args[0].shape)])
-            _check_indexed(args[0].shape, (*at_args, 0), result.shape, len(args) - 1)
-            _check_indices(args, at_args, first=1, shape=result.shape)
-        case Scatter():
-            _expect_count(at_args, args, 3, or_more=True)
-            _expect(at_args, args[:2], [result, Type(result.dtype, args[1].shape)])
-            _check_view(call.region, (*where, "region"), prod(result.shape))
-            _check_indexed(call.region.shape, (*where, "region"), args[1].shape, len(args) - 2)
-            _check_indices(args, at_args, first=2, shape=args[1].shape)
-
-
-def _check_reduce(call: Reduce, where: Steps, args: list[Type], result: Type) -> None:
-    _expect_count((*where, "args"), args, 1)
-    dtype, reduced = args[0].dtype, args[0].shape[len(result.shape) :]
-    _expect((*where, "args"), args, [Type(dtype, result.shape + reduced)])
-    match call.op:
-        case "argmin" | "argmax":
-            fits = result.dtype in _INDEX_TYPES and fits_signature("less", [dtype] * 2, DType.BOOL)
-        case "any" | "all":
-            fits = result.dtype is dtype is DType.BOOL
-        case "sum" | "prod":
-            fits = fits_signature("add", [dtype] * 2, result.dtype)
-        case "min" | "max":
-            fits = fits_signature("minimum", [dtype] * 2, result.dtype)
-    if not fits:
-        _refuse(where, f"{call.op} cannot take {dtype} and give {result.dtype}")
-    if 0 in reduced and call.op in ("min", "max", "argmin", "argmax"):
-        _refuse((*where, "args", 0), f"{call.op} of no entries has no value")
-
-
-def _check_indexed(found: Shape, where: Steps, leading: Shape, indices: int) -> None:
-    if found[:-indices] != leading or len(found) < indices:
-        reason = f"this shape is {list(found)}, but must be {list(leading)} and then {indices} more"
-        _refuse(where, f"{reason}: an axis for each index")
-
-
-def _check_indices(args: list[Type], where: Steps, first: int, shape: Shape) -> None:
-    for index, arg in enumerate(args[first:], first):
-        if arg.dtype not in _INDEX_TYPES or arg.shape != shape:
-            wanted = f"{Type(DType.I32, shape)} or {Type(DType.I64, shape)}"
-            _refuse((*where, index), f"this is {arg}, but must be {wanted}")
-
-
-@lru_cache(maxsize=256)
-def _first_gap(regions: tuple[View, ...], shape: Shape) -> int | None:
-    """The first scalar that none of `regions`, which are in bounds, writes."""
-    if View.dense(shape) in regions:
-        return None
-    written = bytearray(prod(shape))
-    for region in regions:
-        axes = zip(region.shape, region.strides, strict=True)
-        for steps in product(*([i * stride for i in range(length)] for length, stride in axes)):
-            written[region.offset + sum(steps)] = 1
-    return written.index(0) if 0 in written else None
+def _expect_graph(graph: Graph, where: Steps, wanted: GraphType, context: Context) -> None:
+    found = _check_graph(graph, where, context)
+    expect((*where, "parameters"), found.parameters, wanted.parameters)
+    expect((*where, "results"), found.results, wanted.results)

@@ -10,7 +10,8 @@ import numpy as np
 from fus_compiler.frontend.bounds import bounds_of, fits, result_bounds, type_bounds
 from fus_compiler.frontend.builder import Builder
 from fus_compiler.frontend.folding import fold, fold_exactly
-from fus_compiler.frontend.graph import Elementwise, Tensor, Var, check_shape, filled, known
+from fus_compiler.frontend.graph import Tensor, Var, check_shape, filled, known
+from fus_compiler.frontend.operations import Elementwise
 from fus_compiler.frontend.origins import derived
 from fus_compiler.frontend.promotion import Kind, common_type, kind_of
 from fus_compiler.frontend.source import Fault

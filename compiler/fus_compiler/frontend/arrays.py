@@ -11,18 +11,9 @@ import numpy as np
 from fus_compiler.frontend import limits
 from fus_compiler.frontend.arithmetic import apply, convert, promote, readable
 from fus_compiler.frontend.builder import Builder
-from fus_compiler.frontend.graph import (
-    Assemble,
-    Contract,
-    Elementwise,
-    Reduce,
-    Tensor,
-    Var,
-    check_shape,
-    filled,
-    known,
-)
+from fus_compiler.frontend.graph import Tensor, Var, check_shape, filled, known
 from fus_compiler.frontend.layout import Box, Layout, box_index, box_shape, whole_box
+from fus_compiler.frontend.operations import Assemble, Contract, Elementwise, Reduce
 from fus_compiler.frontend.promotion import check_order
 from fus_compiler.frontend.source import Fault
 from fus_compiler.library import primitives

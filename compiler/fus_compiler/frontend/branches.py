@@ -10,21 +10,22 @@ from typing import Generic, TypeVar
 
 from fus_compiler.frontend import limits
 from fus_compiler.frontend.arithmetic import convert, where
-from fus_compiler.frontend.builder import Block, Builder, loops_behind
-from fus_compiler.frontend.graph import (
+from fus_compiler.frontend.builder import Block, Builder, Gate, loops_behind
+from fus_compiler.frontend.graph import Tensor, Var, filled
+from fus_compiler.frontend.operations import (
     Assemble,
     Branch,
     Contract,
+    ElementIndex,
     Elementwise,
     Reduce,
-    Tensor,
-    Var,
-    filled,
+    Size,
 )
 from fus_compiler.frontend.origins import decided_by, derived
 from fus_compiler.frontend.promotion import common_type
 from fus_compiler.frontend.source import Fault
 from fus_compiler.frontend.state import RESULT, Doubts, Flag, Path, State
+from fus_compiler.frontend.tables import Table
 from fus_compiler.frontend.values import Value, describe, leaves, outline, with_leaves
 from fus_compiler.library.primitives import PRIMITIVES
 
@@ -43,8 +44,9 @@ class _Arm(Generic[T]):
     outcome: T
 
 
-def _elaborate(b: Builder, side: Callable[[], T]) -> _Arm[T]:
-    with b.inside(b.new_block()) as block:
+def _elaborate(b: Builder, condition: Tensor, side: Callable[[], T]) -> _Arm[T]:
+    hint = "every element must reach it; move it out, and choose its argument with `where`"
+    with b.inside(b.new_block(Gate("under a run-time condition", hint, condition.loops))) as block:
         return _Arm(block, side())
 
 
@@ -54,11 +56,12 @@ def choose(
     """`then() if condition else otherwise()`, for a scalar bool."""
     if condition.is_known:
         return decided_by(then() if condition.array else otherwise(), condition.origins)
-    x, y = _elaborate(b, then), _elaborate(b, otherwise)
+    x, y = _elaborate(b, condition, then), _elaborate(b, condition, otherwise)
     if outline(x.outcome) != outline(y.outcome):
         sides = f"{describe(x.outcome)} or {describe(y.outcome)}"
         message = f"this gives {sides}, depending on a run-time condition"
-        raise Fault(message, hint="give both sides one shape", cured_by=condition.loops)
+        hint = _table_hint(x.outcome, y.outcome) or "give both sides one shape"
+        raise Fault(message, hint=hint, cured_by=condition.loops)
     pairs = list(zip(leaves(x.outcome), leaves(y.outcome), strict=True))
     return with_leaves(x.outcome, iter(_join(b, condition, (x.block, y.block), pairs)))
 
@@ -67,7 +70,7 @@ def fork(
     b: Builder, condition: Tensor, then: Callable[[], State], otherwise: Callable[[], State]
 ) -> State:
     """The state after an `if` statement whose condition is known at run time."""
-    arms = _elaborate(b, then), _elaborate(b, otherwise)
+    arms = _elaborate(b, condition, then), _elaborate(b, condition, otherwise)
     states = [arm.outcome for arm in arms]
     doubts = [dict[str, Fault](), dict[str, Fault]()]
     pairs: list[_Pair] = [(states[0].flag(flag), states[1].flag(flag)) for flag in Flag]
@@ -115,11 +118,18 @@ def _holders(
         hint = "results must agree in shape where a run-time condition chooses among them"
         raise Fault(f"this function returns {types}", hint=hint, cured_by=condition.loops)
     hint = f"give it one shape on every path through the `{b.label}` on line {b.at.line}"
+    hint = _table_hint(*holders.values()) or hint
     goes_on = [Path.ONWARD in s.paths and name not in s.doubts for s in states]
     loser = 1 if goes_on[0] else 0
     doubts[loser][name] = Fault(f"`{name}` is {types}", hint=hint, cured_by=condition.loops)
     del holders[loser]
     return holders
+
+
+def _table_hint(*sides: Value) -> str | None:
+    if any(isinstance(side, Table) for side in sides):
+        return "a run-time condition cannot choose a table; choose between its entries"
+    return None
 
 
 def guard(b: Builder, state: State, rest: Callable[[State], State]) -> State:
@@ -198,7 +208,7 @@ def _is_cheap(blocks: tuple[Block, Block], choices: list[tuple[Tensor, Tensor]])
         match node.operation:
             case Elementwise(op):
                 instructions += node.flops * PRIMITIVES[op].instructions
-            case Contract() | Reduce() | Assemble():
+            case Contract() | Reduce() | Assemble() | Size() | ElementIndex():
                 instructions += node.flops
             case _:
                 return False

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from fus_compiler.frontend import limits
-from fus_compiler.frontend.graph import Body, Node, Operation, Tensor, Var, check_shape
+from fus_compiler.frontend.graph import Body, Node, Tensor, Var, check_shape, vars_of
+from fus_compiler.frontend.operations import Lookup, Operation
 from fus_compiler.frontend.source import Fault, LimitFault, Loops, Place
 from fus_ir.dag import ElementwiseOp
 from fus_ir.types import DType
@@ -22,11 +23,25 @@ class Assumptions:
     """Loops that cannot stay rolled, each with the fault that showed it."""
 
 
+class NeedsInlining(Exception):
+    """The function at hand works on the whole batch, which only the main graph can."""
+
+
+@dataclass(frozen=True)
+class Gate:
+    """Why a block does not run exactly once for every element."""
+
+    where: str
+    hint: str
+    cured_by: Loops | None = None
+
+
 @dataclass(eq=False)
 class Block:
     """Nodes that run together: the main graph, a function, an arm of a branch, a trip of a loop."""
 
     outer: "Block | None"
+    gate: Gate | None = None
     nodes: list[Node] = field(default_factory=list)
     made: dict[Hashable, Node] = field(default_factory=dict)
     weight: int = 0
@@ -34,6 +49,12 @@ class Block:
     @property
     def depth(self) -> int:
         return self.outer.depth + 1 if self.outer else 0
+
+    def outwards(self) -> Iterator["Block"]:
+        block: Block | None = self
+        while block:
+            yield block
+            block = block.outer
 
     def body(self, parameters: Iterable[Var], results: Iterable[Tensor]) -> Body:
         return Body(tuple(parameters), tuple(self.nodes), tuple(results))
@@ -48,7 +69,7 @@ class Builder:
 
     def __init__(self, assumptions: Assumptions, start: Place) -> None:
         self.assumptions = assumptions
-        self.block = Block(None)
+        self.block = self._main = Block(None)
         self.at = start
         """Where the construct stands that is now making nodes."""
         self.label = ""
@@ -88,8 +109,22 @@ class Builder:
         finally:
             self.block = outer
 
-    def new_block(self) -> Block:
-        return Block(self.block)
+    def new_block(self, gate: Gate | None = None) -> Block:
+        return Block(self.block, gate)
+
+    @property
+    def is_in_main(self) -> bool:
+        """Whether a node that is made now will stand in the main graph."""
+        blocks = list(self.block.outwards())
+        return blocks[-1] is self._main and not any(block.gate for block in blocks)
+
+    def require_main(self, what: str) -> None:
+        for block in self.block.outwards():
+            if gate := block.gate:
+                message = f"{what} cannot stand {gate.where}"
+                raise Fault(message, hint=gate.hint, cured_by=gate.cured_by)
+        if not self.is_in_main:
+            raise NeedsInlining
 
     def absorb(self, inner: Block) -> None:
         """Makes the nodes of `inner` run unconditionally, here."""
@@ -100,13 +135,20 @@ class Builder:
     def emit(
         self, operation: Operation, args: Sequence[Tensor], results: Sequence[Var]
     ) -> tuple[Var, ...]:
-        """Gives `results`, or those of an equal node that has already run."""
-        key = (operation, *(arg.key for arg in args), *((var.dtype, var.shape) for var in results))
-        block: Block | None = self.block
-        while block:
+        """Gives `results`, or those of an equal node that has already run.
+
+        An operation on the rows of a table runs once for each, and gives tables.
+        """
+        rows = next((var.rows for var in (*results, *vars_of(args)) if var.rows), ())
+        if rows and not isinstance(operation, Lookup):
+            self.require_main("work on a whole table")
+            for var in results:
+                var.rows = rows
+        types = ((var.dtype, var.shape, var.rows) for var in results)
+        key = (operation, *(arg.key for arg in args), *types)
+        for block in self.block.outwards():
             if key in block.made:
                 return block.made[key].results
-            block = block.outer
         node = Node(operation, tuple(args), tuple(results), self.label, self.at)
         for var in results:
             check_shape(var.shape)

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from fus_compiler.frontend import graph, limits
+from fus_compiler.frontend import limits, operations
 from fus_compiler.frontend.graph import Body, Node, Tensor, Var
 from fus_compiler.frontend.layout import Layout
 from fus_compiler.frontend.source import LimitFault, Place
@@ -57,7 +57,9 @@ class Exporter:
 
         def define(var: Var) -> dag.Value:
             id, uniform = fresh_value_id(var.name), var in uniforms
-            values[var] = dag.Value(id=id, dtype=var.dtype, shape=var.shape, uniform=uniform)
+            values[var] = dag.Value(
+                id=id, dtype=var.dtype, shape=var.shape, uniform=uniform, rows=var.rows
+            )
             return values[var]
 
         def operand(x: Tensor) -> dag.Operand:
@@ -91,23 +93,23 @@ class Exporter:
             return self.graph(body, captured, depth=depth + 1)
 
         match node.operation:
-            case graph.Elementwise(op):
+            case operations.Elementwise(op):
                 return dag.Elementwise(kind="elementwise", op=op, **common)
-            case graph.Contract():
+            case operations.Contract():
                 return dag.Contract(kind="contract", **common)
-            case graph.Reduce(reduction):
+            case operations.Reduce(reduction):
                 return dag.Reduce(kind="reduce", op=reduction, **common)
-            case graph.Assemble(boxes):
+            case operations.Assemble(boxes):
                 whole = Layout.dense(node.results[0].shape)
                 regions = tuple(whole.selected(box).view() for box in boxes)
                 return dag.Assemble(kind="assemble", regions=regions, **common)
-            case graph.Gather(checked):
+            case operations.Gather(checked):
                 return dag.Gather(kind="gather", checked=checked, **common)
-            case graph.Scatter(region, checked):
+            case operations.Scatter(region, checked):
                 return dag.Scatter(kind="scatter", region=region.view(), checked=checked, **common)
-            case graph.Apply(name, body):
+            case operations.Apply(name, body):
                 return dag.Apply(kind="apply", function=self._function(name, body), **common)
-            case graph.Extern(name, header, declared_at):
+            case operations.Extern(name, header, declared_at):
                 self.headers[header.stored_path] = header.text
                 return dag.Extern(
                     kind="extern",
@@ -116,10 +118,35 @@ class Exporter:
                     declared_at=self._position(declared_at),
                     **common,
                 )
-            case graph.Branch(then, other):
+            case operations.Branch(then, other):
                 return dag.Branch(kind="branch", then=inner(then), otherwise=inner(other), **common)
-            case graph.Loop(body):
+            case operations.Loop(body):
                 return dag.Loop(kind="loop", body=inner(body), **common)
+            case operations.Size(name):
+                return dag.Size(kind="size", name=name, **common)
+            case operations.ElementIndex():
+                return dag.ElementIndex(kind="index", **common)
+            case operations.Lookup(checked):
+                return dag.Lookup(kind="lookup", checked=checked, **common)
+        return self._batch_call(node.operation, common)
+
+    def _batch_call(self, operation: operations.BatchOperation, common: dict[str, Any]) -> dag.Call:
+        match operation:
+            case operations.Take():
+                return dag.Take(kind="take", **common)
+            case operations.BatchReduce(by):
+                return dag.BatchReduce(kind="batch_reduce", **self._combining(by), **common)
+            case operations.BatchScan(by):
+                return dag.BatchScan(kind="batch_scan", **self._combining(by), **common)
+            case operations.BatchSort(op):
+                return dag.BatchSort(kind="batch_sort", op=op, **common)
+            case operations.BatchFilter():
+                return dag.BatchFilter(kind="batch_filter", **common)
+            case operations.BatchScatter(reduction):
+                return dag.BatchScatter(kind="batch_scatter", op=reduction, **common)
+
+    def _combining(self, by: str | operations.Apply) -> dict[str, Any]:
+        return {"op": by} if isinstance(by, str) else {"function": self._function(by.name, by.body)}
 
     def _function(self, name: str, body: Body) -> str:
         if body not in self._function_names:
@@ -135,6 +162,13 @@ class Exporter:
 
 def _call_name(node: Node) -> str:
     match node.operation:
-        case graph.Elementwise(name) | graph.Reduce(name) | graph.Apply(name) | graph.Extern(name):
+        case (
+            operations.Elementwise(name)
+            | operations.Reduce(name)
+            | operations.Apply(name)
+            | operations.Extern(name)
+        ):
             return name
+    if isinstance(node.operation, operations.BatchOperation):
+        return node.label.replace(".", "_")
     return type(node.operation).__name__.lower()

@@ -1,7 +1,8 @@
 """Gives an expression its value, making the nodes that compute it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from fus_compiler.frontend import indexing, syntax
 from fus_compiler.frontend.arithmetic import apply, promote, truth
@@ -12,21 +13,32 @@ from fus_compiler.frontend.builtins.elementwise import conversion
 from fus_compiler.frontend.builtins.products import matmul
 from fus_compiler.frontend.complex_numbers import part
 from fus_compiler.frontend.graph import Tensor, known
+from fus_compiler.frontend.lookups import read_table
 from fus_compiler.frontend.origins import decided_by, derived, origins_of
 from fus_compiler.frontend.promotion import Kind
+from fus_compiler.frontend.rowwise import as_matmul, entry_by_entry, over_rows
 from fus_compiler.frontend.source import Fault
 from fus_compiler.frontend.state import State
-from fus_compiler.frontend.unknown_names import METHODS, unknown_attribute, unknown_name
+from fus_compiler.frontend.tables import Table
+from fus_compiler.frontend.unknown_names import (
+    METHODS,
+    unknown_attribute,
+    unknown_member,
+    unknown_name,
+)
 from fus_compiler.frontend.values import (
     Function,
+    Namespace,
     Type,
     Value,
+    as_length,
     as_shape,
     as_tensor,
     describe,
     outline,
 )
 from fus_ir.dag import ElementwiseOp
+from fus_ir.types import DType, Extent
 
 # fmt: off
 _OPERATORS: dict[str, ElementwiseOp] = {
@@ -45,7 +57,7 @@ class Scope:
     b: Builder
     library: Mapping[str, Value]
     globals: Mapping[str, Value]
-    """The program's `param`s, uniforms and functions."""
+    """The program's `param`s, uniforms, tables and functions."""
     hidden: frozenset[str] = frozenset()
     """The program's other top-level names, when this is a function's scope."""
 
@@ -81,8 +93,7 @@ class Evaluator:
                 case syntax.Call():
                     return self._call(expression)
                 case syntax.Attribute(owner=owner, name=name):
-                    x = self.value(owner)
-                    return derived(self._attribute(x, name), None if name == "shape" else x)
+                    return self._attribute(self.value(owner), name)
                 case syntax.Subscript(owner=owner, indices=indices):
                     return self._subscript(self.value(owner), self.values(indices))
                 case syntax.Slice(bounds=bounds):
@@ -113,6 +124,18 @@ class Evaluator:
             raise Fault(f"expected a type, not {describe(value)}", expression.at, hint)
         return value
 
+    def table_type(self, expression: syntax.Expression) -> tuple[DType, Extent]:
+        """Its sizes may be those that tables have at run time."""
+        if not isinstance(expression, syntax.Subscript) or self.type(expression.owner).shape:
+            type = self.type(expression)
+            return type.dtype, type.shape
+        extent: list[int | str] = []
+        for index in expression.indices:
+            value = self.value(index)
+            with self.b.doing("table", index.at):
+                extent += map(as_length, value if isinstance(value, tuple) else (value,))
+        return self.type(expression.owner).dtype, tuple(extent)
+
     def _paid_for(self, value: Value) -> Value:
         """A tuple can double with each statement, so making one costs a step for each part."""
         pending = [value]
@@ -140,14 +163,24 @@ class Evaluator:
         visible = [*self.state.values, *scope.globals, *scope.library]
         raise unknown_name(name, visible, is_hidden=name in scope.hidden)
 
-    def _unary(self, expression: syntax.Unary) -> Tensor:
+    def _unary(self, expression: syntax.Unary) -> Value:
         if expression.operator == "not":
             x = self.condition(expression.operand)
             return derived(apply(self.b, "invert", x), x)
-        x = self.tensor(expression.operand)
         if expression.operator == "+":
-            return promote(self.b, [x], Kind.INTEGER)[0]
-        return derived(apply(self.b, "negative" if expression.operator == "-" else "invert", x), x)
+            return self._map(
+                lambda x: promote(self.b, [x], Kind.INTEGER)[0], self.value(expression.operand)
+            )
+        op: ElementwiseOp = "negative" if expression.operator == "-" else "invert"
+        return self._map(partial(apply, self.b, op), self.value(expression.operand))
+
+    def _map(self, function: Callable[[Tensor], Tensor], x: Value) -> Value:
+        """Applies an elementwise function to an array or a table."""
+        b = self.b
+        result = over_rows(
+            b, entry_by_entry, {"x": x}, lambda row: function(as_tensor(b, row["x"]))
+        )
+        return derived(result, x)
 
     def _chain(self, expression: syntax.Expression) -> Value:
         """A long sum leans to the left, so it is walked without recursion."""
@@ -164,6 +197,10 @@ class Evaluator:
 
     def _binary(self, operator: str, left: Value, right: Value) -> Value:
         b = self.b
+        if Table in (type(left), type(right)) and _takes_tables(operator, left, right):
+            rule = as_matmul if operator == "@" else entry_by_entry
+            given = {"x1": left, "x2": right}
+            return over_rows(b, rule, given, lambda row: self._binary(operator, *row.values()))
         if operator in ("==", "!=") and not _are_arrays(left, right):
             equal = self._equal(left, right)
             return equal if operator == "==" else derived(apply(b, "invert", equal), equal)
@@ -202,8 +239,10 @@ class Evaluator:
         positional: list[Value] = []
         match call.callee:
             case syntax.Attribute(owner=owner, name=name) if name in METHODS:
-                positional.append(self.tensor(owner))
-                callee = self.scope.library[name]
+                if isinstance(x := self.value(owner), Namespace):
+                    callee = self._attribute(x, name)
+                else:
+                    callee, positional = self.scope.library[name], [x]
             case _:
                 callee = self.value(call.callee)
         if isinstance(callee, Type):
@@ -227,8 +266,8 @@ class Evaluator:
             else:
                 named[keyword.text] = value
         result = callee.call(positional, named)
-        # A function of the program's is followed result by result; `len` reads only a shape.
-        if callee is self.scope.globals.get(callee.name) or callee is self.scope.library["len"]:
+        # A function of the program's is followed result by result.
+        if callee is self.scope.globals.get(callee.name) or callee.sets_origins:
             return result
         return derived(result, positional, *named.values())
 
@@ -239,16 +278,22 @@ class Evaluator:
         return "an index takes square brackets, and a product takes `*`"
 
     def _attribute(self, owner: Value, name: str) -> Value:
-        x = as_tensor(self.b, owner)
-        match name:
-            case "T":
-                return permute(x, range(x.ndim)[::-1])
-            case "shape":
+        if isinstance(owner, Namespace):
+            if name not in owner.functions:
+                raise unknown_member(owner, name)
+            return owner.functions[name]
+        if name == "real" or name == "imag":
+            return self._map(partial(part, self.b, name=name), owner)
+        if isinstance(owner, Table) and name == "shape":
+            return owner.lengths(self.b)
+        x = owner if isinstance(owner, Table) and name != "T" else as_tensor(self.b, owner)
+        match name, x:
+            case "T", Tensor():
+                return derived(permute(x, range(x.ndim)[::-1]), x)
+            case "shape", _:
                 return tuple(map(known, x.shape))
-            case "ndim" if self.b.at.source.is_library:
+            case "ndim", _ if self.b.at.source.is_library:
                 return known(x.ndim)
-            case "real" | "imag":
-                return part(self.b, x, name)
         raise unknown_attribute(x, name)
 
     def _subscript(self, owner: Value, indices: tuple[Value, ...]) -> Value:
@@ -257,6 +302,8 @@ class Evaluator:
         if isinstance(owner, Type):
             hint = f"write `{owner.dtype}[3, 3]`"
             raise Fault("a type's sizes stand in one pair of brackets", hint=hint)
+        if isinstance(owner, Table):
+            return derived(read_table(self.b, owner, indices), indices)
         if isinstance(owner, tuple) and len(indices) == 1:
             places = indexing.read(self.b, known(range(len(owner))), indices)
             if places.is_known and not places.shape:
@@ -272,6 +319,11 @@ def _are_arrays(left: Value, right: Value) -> bool:
     tensors = [value for value in (left, right) if isinstance(value, Tensor)]
     has_tuple = isinstance(left, tuple) or isinstance(right, tuple)
     return len(tensors) == 2 or (has_tuple and any(x.shape or not x.weak for x in tensors))
+
+
+def _takes_tables(operator: str, left: Value, right: Value) -> bool:
+    are_arrays = all(isinstance(value, Table | Tensor | tuple) for value in (left, right))
+    return are_arrays and operator not in ("in", "not in")
 
 
 def _literal(literal: object) -> Value:

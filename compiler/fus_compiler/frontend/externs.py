@@ -2,7 +2,8 @@
 
 from fus_compiler.frontend import syntax
 from fus_compiler.frontend.expressions import Evaluator, Scope
-from fus_compiler.frontend.graph import Extern, Var
+from fus_compiler.frontend.graph import Var
+from fus_compiler.frontend.operations import Extern
 from fus_compiler.frontend.origins import derived
 from fus_compiler.frontend.parameters import as_function, bind
 from fus_compiler.frontend.source import Fault, Source

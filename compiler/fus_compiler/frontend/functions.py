@@ -1,7 +1,7 @@
 """Calls of functions written in the language. Each is specialised once for its arguments' types.
 
 Known arguments are baked into the body, and known results stay known to the caller. What is left
-of a call is one `Apply` node.
+of a call is one `Apply` node. A function that works on the whole batch is written out instead.
 """
 
 from collections.abc import Hashable
@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from itertools import count
 
 from fus_compiler.frontend import syntax
-from fus_compiler.frontend.builder import Block, loops_behind
+from fus_compiler.frontend.builder import Block, NeedsInlining, loops_behind
 from fus_compiler.frontend.expressions import Scope
-from fus_compiler.frontend.graph import Apply, Body, Tensor, Var
-from fus_compiler.frontend.origins import derived, origins_of, tensors_in, with_origins
+from fus_compiler.frontend.graph import Body, Origins, Tensor, Var
+from fus_compiler.frontend.operations import Apply
+from fus_compiler.frontend.origins import derived, tensors_in, with_origins
 from fus_compiler.frontend.parameters import as_function, bind
 from fus_compiler.frontend.simplify import simplify
 from fus_compiler.frontend.source import Fault, Place
@@ -49,7 +50,8 @@ class _Definition:
         self._scope = scope
         self._definition = definition
         self._name = definition.name.text
-        self._specialisations: dict[Hashable, _Specialisation] = {}
+        self._specialisations: dict[Hashable, _Specialisation | None] = {}
+        """None for one that is written out at each call."""
         self._is_running = False
 
     def call(self, given: dict[str, Value]) -> Value:
@@ -66,15 +68,30 @@ class _Definition:
                 *((x.weak, x.is_known and x.key, x.dtype) for x in leaves(values)),
             )
             if key not in self._specialisations:
-                self._specialisations[key] = self._specialise(state)
+                try:
+                    self._specialisations[key] = self._specialise(state.copy())
+                except NeedsInlining:
+                    self._specialisations[key] = None
+            if (specialisation := self._specialisations[key]) is None:
+                return self._run(state)
         except Fault as fault:
             self._blame(fault, b.at)
             raise
         finally:
             self._is_running = False
-        result = self._apply(self._specialisations[key], leaves(values))
-        arguments: dict[object, Tensor] = dict(enumerate(tensors_in(values)))
-        return with_origins(result, lambda x: origins_of([arguments[n] for n in x.origins]))
+        result = self._apply(specialisation, leaves(values))
+        meanings: dict[object, Origins] = dict(enumerate(x.origins for x in tensors_in(values)))
+        return with_origins(
+            result, lambda x: frozenset().union(*(meanings.get(n, {n}) for n in x.origins))
+        )
+
+    def _run(self, state: State) -> Value:
+        shadow_globals(self._scope, self._definition.body, state)
+        end = run_block(self._scope, self._definition.body, state)
+        if Path.ONWARD in end.paths:
+            message = f"`{self._name}` can reach its end without a `return`"
+            raise Fault(message, self._definition.name.at, cured_by=end.flag(Flag.RUNNING).loops)
+        return end.values[RESULT]
 
     def _blame(self, fault: Fault, call: Place) -> None:
         if fault.at and fault.at.source.is_library:
@@ -101,14 +118,9 @@ class _Definition:
             name: with_leaves(value, (stand_in(name, x) for x in leaves(value)))
             for name, value in state.values.items()
         }
-        shadow_globals(self._scope, self._definition.body, state)
         with self._scope.b.inside(Block(None)) as block:
-            end = run_block(self._scope, self._definition.body, state)
-        if Path.ONWARD in end.paths:
-            message = f"`{self._name}` can reach its end without a `return`"
-            raise Fault(message, self._definition.name.at, cured_by=end.flag(Flag.RUNNING).loops)
-
-        result, own = end.values[RESULT], block.defined() | set(parameters)
+            result = self._run(state)
+        own = block.defined() | set(parameters)
         computed = (
             x for x in leaves(result) if x.base_var in own and x.whole_var not in parameters
         )

@@ -4,7 +4,7 @@ It differs from the file in two ways. Values are objects, named only on export. 
 branch, a loop or a function uses values from outside directly; export makes them parameters.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
@@ -13,10 +13,24 @@ import numpy as np
 
 from fus_compiler.frontend import limits
 from fus_compiler.frontend.layout import Box, Layout
-from fus_compiler.frontend.source import LimitFault, Loops, Place, Source
+from fus_compiler.frontend.operations import (
+    Apply,
+    BatchReduce,
+    BatchScan,
+    BatchScatter,
+    Branch,
+    Contract,
+    ElementIndex,
+    Elementwise,
+    Extern,
+    Loop,
+    Operation,
+    Reduce,
+)
+from fus_compiler.frontend.source import LimitFault, Loops, Place
 from fus_compiler.library.primitives import Array
-from fus_ir.dag import ElementwiseOp, ReduceOp
-from fus_ir.types import DType, Shape, type_name
+from fus_ir.dag import ElementwiseOp
+from fus_ir.types import DType, Extent, Shape, type_name
 
 Bounds = tuple[int, int]
 """The least and the greatest value that an integer can take."""
@@ -38,6 +52,8 @@ class Var:
     bounds: Bounds | None = None
     loops: Loops | None = None
     """The rolled loops whose unrolling would make it a constant. None if it depends on data."""
+    rows: Extent = ()
+    """If there are any, this is a table, and a tensor of it is a view of each row."""
 
     def whole(self, weak: bool = False) -> "Tensor":
         return Tensor(self, Layout.dense(self.shape), weak)
@@ -97,7 +113,7 @@ class Tensor:
         if not node or node.operation != Elementwise(op):
             return None
         arg = node.args[number]
-        if arg.whole_var:
+        if arg.layout == Layout.dense(arg.shape):
             return Tensor(arg.base, self.layout, self.weak)
         return arg.with_weak(self.weak) if self.whole_var else None
 
@@ -195,6 +211,10 @@ class Body:
         return tuple(dict.fromkeys(var for var in used if var not in own))
 
     @cached_property
+    def reads_index(self) -> bool:
+        return any(node.reads_index for node in self.nodes)
+
+    @cached_property
     def flops(self) -> int:
         return sum(node.flops for node in self.nodes)
 
@@ -203,72 +223,9 @@ class Body:
         return sum(node.weight for node in self.nodes)
 
 
-def vars_of(tensors: tuple[Tensor, ...]) -> Iterator[Var]:
+def vars_of(tensors: Iterable[Tensor]) -> Iterator[Var]:
     return (tensor.base for tensor in tensors if isinstance(tensor.base, Var))
 
-
-@dataclass(frozen=True)
-class Elementwise:
-    op: ElementwiseOp
-
-
-@dataclass(frozen=True)
-class Contract:
-    pass
-
-
-@dataclass(frozen=True)
-class Reduce:
-    op: ReduceOp
-
-
-@dataclass(frozen=True)
-class Assemble:
-    boxes: tuple[Box, ...]
-
-
-@dataclass(frozen=True)
-class Gather:
-    checked: bool
-
-
-@dataclass(frozen=True)
-class Scatter:
-    region: Layout
-    checked: bool
-
-
-@dataclass(frozen=True)
-class Apply:
-    name: str
-    body: Body
-
-
-@dataclass(frozen=True)
-class Extern:
-    name: str
-    header: Source
-    declared_at: Place
-
-
-@dataclass(frozen=True)
-class Branch:
-    """Its only argument is the condition, and its arms have no parameters."""
-
-    then: Body
-    otherwise: Body
-
-
-@dataclass(frozen=True)
-class Loop:
-    """Its arguments are the count and the carried values' starts."""
-
-    body: Body
-
-
-Operation = (
-    Elementwise | Contract | Reduce | Assemble | Gather | Scatter | Apply | Extern | Branch | Loop
-)
 
 _GUESSED_TRIPS = 16
 
@@ -288,11 +245,18 @@ class Node:
                 return then, otherwise
             case Loop(body) | Apply(_, body):
                 return (body,)
+            case BatchReduce(Apply(_, body)) | BatchScan(Apply(_, body)):
+                return (body,)
         return ()
 
     @property
     def reads(self) -> list[Var]:
         return [*vars_of(self.args), *(var for body in self.bodies for var in body.captures)]
+
+    @cached_property
+    def reads_index(self) -> bool:
+        """Whether it asks for the element's number, at any depth."""
+        return self.operation == ElementIndex() or any(body.reads_index for body in self.bodies)
 
     @cached_property
     def flops(self) -> int:
@@ -301,7 +265,7 @@ class Node:
                 return 0 if op == "copy" else self.args[0].size
             case Contract():
                 return 2 * self.args[0].size
-            case Reduce():
+            case Reduce() | BatchReduce(str()) | BatchScan(str()) | BatchScatter():
                 return self.args[0].size
             case Extern():  # Its work is unknown, but it touches each scalar.
                 return sum(x.size for x in self.args) + sum(prod(v.shape) for v in self.results)

@@ -15,3 +15,5 @@ NESTED_GRAPHS = 48
 """Run-time branches and loops inside each other. JSON readers refuse much more."""
 NESTED_FILES = 64
 EINSUM_OPERANDS = 32
+WHOLE_TABLE_SCALARS = 1 << 16
+"""A table of constant size can be used as an ordinary array, if it is no larger."""

@@ -15,6 +15,9 @@ from fus_compiler.frontend.graph import Origins, Tensor
 
 V = TypeVar("V")
 
+THE_ELEMENT: Origins = frozenset({"the element"})
+"""Of what differs between elements even with no input: `batch.index()`, a scan."""
+
 
 def tensors_in(value: object) -> Iterator[Tensor]:
     """Also the empty ones, and the bounds of slices."""

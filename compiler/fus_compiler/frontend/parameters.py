@@ -12,7 +12,9 @@ from fus_compiler.frontend.graph import Tensor, known
 from fus_compiler.frontend.promotion import kind_of
 from fus_compiler.frontend.source import Fault
 from fus_compiler.frontend.state import State
+from fus_compiler.frontend.tables import Table
 from fus_compiler.frontend.values import Function, Parameter, Value, describe
+from fus_ir.types import type_name
 
 Definition = syntax.Def | syntax.Extern
 
@@ -40,7 +42,7 @@ def bind(scope: Scope, definition: Definition, given: dict[str, Value]) -> State
 
 def _check(
     scope: Scope, state: State, function: str, name: str, spelt: syntax.Expression, x: Value
-) -> Tensor:
+) -> Tensor | Table:
     """Binds the new size names in a parameter's type, and gives the argument that type."""
     wrong = f"`{function}` takes `{name}` as"
     sizes = spelt.indices if isinstance(spelt, syntax.Subscript) else ()
@@ -48,9 +50,17 @@ def _check(
         if isinstance(size, syntax.Name) and size.text not in state.values:
             if isinstance(scope.globals.get(size.text), Tensor):
                 continue
-            if not isinstance(x, Tensor) or x.ndim != len(sizes):
+            if not isinstance(x, Tensor | Table) or x.ndim != len(sizes):
                 raise Fault(f"{wrong} an array of rank {len(sizes)}, not {describe(x)}")
-            state.assign(size.text, known(x.shape[axis]))
+            state.assign(
+                size.text,
+                x.lengths(scope.b)[axis] if isinstance(x, Table) else known(x.shape[axis]),
+            )
+    if isinstance(x, Table):
+        dtype, extent = Evaluator(scope, state).table_type(spelt)
+        if (dtype, extent) != (x.row.dtype, x.extent):
+            raise Fault(f"{wrong} {type_name(dtype, extent)}, not {x}")
+        return x
     type = Evaluator(scope, state).type(spelt)
     if not isinstance(x, Tensor) or x.shape != type.shape:
         raise Fault(f"{wrong} {type}, not {describe(x)}")

@@ -16,18 +16,27 @@ from fus_compiler.frontend.expressions import Evaluator, Scope
 from fus_compiler.frontend.externs import define_extern
 from fus_compiler.frontend.functions import define, shadow_globals
 from fus_compiler.frontend.grammar import parse_expression
-from fus_compiler.frontend.graph import Tensor, Var
+from fus_compiler.frontend.graph import Tensor, Var, check_shape
 from fus_compiler.frontend.library import library_names
 from fus_compiler.frontend.loading import Program, new_source
 from fus_compiler.frontend.outputs import finish_main
 from fus_compiler.frontend.promotion import Kind, kind_of
-from fus_compiler.frontend.source import Fault, LimitFault, Place, nearest, unsupported
+from fus_compiler.frontend.source import Fault, LimitFault, Place, nearest
 from fus_compiler.frontend.state import State
-from fus_compiler.frontend.statements import run_block
-from fus_compiler.frontend.values import Type, Value, as_known, as_tensor, describe
+from fus_compiler.frontend.statements import bind, run_block
+from fus_compiler.frontend.tables import Table, size
+from fus_compiler.frontend.values import (
+    Filtered,
+    Type,
+    Value,
+    as_integer,
+    as_known,
+    as_tensor,
+    describe,
+)
 from fus_ir.dag import Dag, Draw
 from fus_ir.files import with_hash
-from fus_ir.types import DType
+from fus_ir.types import DType, Extent, type_name
 
 
 class _DefaultFloatChanged(Exception):
@@ -56,10 +65,18 @@ def elaborate(program: Program, name: str, overrides: Mapping[str, str]) -> Dag:
 def _check_overrides(program: Program, overrides: Mapping[str, str]) -> None:
     declarations = (s for s in program.statements if isinstance(s, syntax.Params))
     params = [binding.name.text for statement in declarations for binding in statement.bindings]
+    for statement in program.statements:
+        if isinstance(statement, syntax.Arguments) and statement.keyword == "table":
+            params += (name.text for name in _size_names(statement) if name.text not in params)
     for name in overrides:
         if name not in params:
             hint = nearest(name, params) or (f"it has {', '.join(params)}" if params else None)
             raise Fault(f"{program.source.shown_path} has no param `{name}`", hint=hint)
+
+
+def _size_names(declaration: syntax.Arguments) -> list[syntax.Name]:
+    sizes = declaration.type.indices if isinstance(declaration.type, syntax.Subscript) else ()
+    return [size for size in sizes if isinstance(size, syntax.Name)]
 
 
 class _Elaboration:
@@ -131,7 +148,7 @@ class _Elaboration:
                 for binding in bindings:
                     self._param(binding)
             case syntax.Arguments(keyword="table"):
-                raise unsupported("tables are")
+                self._tables(statement)
             case syntax.Arguments(keyword=keyword, type=spelt, names=names):
                 type = self._evaluator.type(spelt)
                 for name in names:
@@ -160,11 +177,13 @@ class _Elaboration:
             raise Fault(f"the param `{name}` needs a value", binding.name.at, f"write `{name} = 3`")
         value = self._constant(binding.value)
         if name in self._overrides:
-            source = new_source(self._overrides[name], f"-D {name}", f"-D {name}")
-            value = self._override(name, value, parse_expression(source))
+            value = self._override(name, value, self._overriding(name))
         self._globals[name] = value
         self._state.assign(name, value)
         self._params[name] = str(value if isinstance(value, Type) else value.array.tolist())
+
+    def _overriding(self, name: str) -> syntax.Expression:
+        return parse_expression(new_source(self._overrides[name], f"-D {name}", f"-D {name}"))
 
     def _constant(self, expression: syntax.Expression) -> Tensor | Type:
         value = self._evaluator.value(expression)
@@ -188,24 +207,64 @@ class _Elaboration:
                 return convert(self.b, value, default.dtype, default.weak)
         return value
 
-    def _argument(self, name: syntax.Name, type: Type, is_uniform: bool) -> None:
+    def _declare(self, name: syntax.Name, value: Value, is_global: bool) -> None:
+        self._claim(name)
+        self._state.assign(name.text, value)
+        self._state.declared |= {name.text}
+        if is_global:
+            self._globals[name.text] = value
+
+    def _new_argument(self, name: syntax.Name, type: Type, rows: Extent = ()) -> Var:
         if type.dtype.real is DType.F64 and self.b.assumptions.default_float is not DType.F64:
             raise _DefaultFloatChanged
-        self._claim(name)
-        if 0 in type.shape:
-            raise Fault(f"`{name.text}` is {type}, which holds nothing", name.at)
-        var = self._arguments[name.text] = Var(type.dtype, type.shape, name.text)
+        if 0 in (extent := (*rows, *type.shape)):
+            spelt = type_name(type.dtype, extent)
+            raise Fault(f"`{name.text}` is {spelt}, which holds nothing", name.at)
+        var = self._arguments[name.text] = Var(type.dtype, type.shape, name.text, rows=rows)
+        return var
+
+    def _argument(self, name: syntax.Name, type: Type, is_uniform: bool) -> None:
+        var = self._new_argument(name, type)
         origins = frozenset(() if is_uniform else (var,))
-        self._state.assign(name.text, replace(var.whole(), origins=origins))
-        self._state.declared |= {name.text}
+        self._declare(name, replace(var.whole(), origins=origins), is_global=is_uniform)
         if is_uniform:
             self._uniforms.add(var)
-            self._globals[name.text] = var.whole()
+
+    def _tables(self, declaration: syntax.Arguments) -> None:
+        for name in _size_names(declaration):
+            if name.text not in self._state.values and name.text not in self._globals:
+                self._new_size(name)
+            elif name.text in self._overrides.keys() - self._params.keys():
+                raise Fault(f"`{name.text}` is no param, so `-D` cannot set it", name.at)
+        dtype, extent = self._evaluator.table_type(declaration.type)
+        if not extent:
+            hint = f"write `table {dtype}[V]`, or make it a `uniform`"
+            raise Fault("a table needs at least one axis", declaration.type.at, hint)
+        # The rows reach to the last run-time size.
+        count = max((n for n, length in enumerate(extent, 1) if isinstance(length, str)), default=1)
+        row = Type(dtype, tuple(map(int, extent[count:])))
+        check_shape(row.shape)
+        for name in declaration.names:
+            var = self._new_argument(name, row, extent[:count])
+            self._declare(name, Table(var.whole()), is_global=True)
+
+    def _new_size(self, name: syntax.Name) -> None:
+        """An override changes no call. It says how large a table that is drawn is."""
+        with self.b.doing(name.text, name.at):
+            value = size(self.b, name.text)
+        bind(self._state, name.text, value)
+        self._declare(name, value, is_global=True)
+        if name.text in self._overrides:
+            expression = self._overriding(name.text)
+            with self.b.doing("param", expression.at):
+                if (length := as_integer(self._constant(expression), "a table's size")) < 0:
+                    raise Fault(f"a size cannot be negative, and this one is {length}")
+            self._params[name.text] = str(length)
 
     def _draw(self, name: syntax.Name, kind: syntax.Expression) -> None:
         if name.text not in self._arguments:
             hint = nearest(name.text, self._arguments) or "declare it before its `draw`"
-            raise Fault(f"`{name.text}` is not an input or a uniform", name.at, hint)
+            raise Fault(f"`{name.text}` is not an input, a uniform or a table", name.at, hint)
         if name.text in self._draws:
             raise Fault(f"`{name.text}` is drawn twice", name.at)
         self._draws[name.text] = elaborate_draw(self._evaluator, self._arguments[name.text], kind)
@@ -213,7 +272,9 @@ class _Elaboration:
     def _output(self, name: syntax.Name) -> None:
         if name.text in self._outputs:
             raise Fault(f"`{name.text}` is output twice", name.at)
-        value = self._evaluator.value(name)
+        match value := self._evaluator.value(name):
+            case Table(row=x) | Filtered(kept=x):
+                value = x
         if not isinstance(value, Tensor):
             hint = "unpack it first: `a, b = ...;`" if isinstance(value, tuple) else None
             raise Fault(f"cannot output `{name.text}`, which is {describe(value)}", name.at, hint)

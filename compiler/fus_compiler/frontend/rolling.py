@@ -18,8 +18,9 @@ from fus_compiler.frontend.arithmetic import (
 )
 from fus_compiler.frontend.arrays import zeros_like
 from fus_compiler.frontend.bounds import bounds_of
-from fus_compiler.frontend.builder import Block, Builder, loops_behind
-from fus_compiler.frontend.graph import Loop, Origins, Tensor, Var, known, vars_of
+from fus_compiler.frontend.builder import Block, Builder, Gate, loops_behind
+from fus_compiler.frontend.graph import Origins, Tensor, Var, known, vars_of
+from fus_compiler.frontend.operations import Loop
 from fus_compiler.frontend.origins import derived, origins_of, substituted, with_origins
 from fus_compiler.frontend.promotion import Kind, common_type
 from fus_compiler.frontend.source import Fault, Loops
@@ -157,7 +158,8 @@ class _Roller:
         }
         state = self._entry.copy()
         state.values |= parameters
-        with b.inside(b.new_block()) as block:
+        hint = "every element must reach it equally often; give the loop constant bounds"
+        with b.inside(b.new_block(Gate("in a loop with run-time bounds", hint, loops))) as block:
             counter = self._over.counter(b, number.whole())
             if var := (narrowed(counter) or counter).whole_var:
                 var.name = self._statement.counter.text

@@ -7,8 +7,9 @@ from itertools import compress
 
 import numpy as np
 
-from fus_compiler.frontend.graph import Assemble, Body, Branch, Loop, Node, Tensor, Var, vars_of
+from fus_compiler.frontend.graph import Body, Node, Tensor, Var, vars_of
 from fus_compiler.frontend.layout import Box, box_index, nested_box
+from fus_compiler.frontend.operations import Assemble, Branch, Loop
 
 
 def simplify(body: Body) -> Body:

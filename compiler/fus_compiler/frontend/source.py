@@ -73,10 +73,6 @@ class LimitFault(Fault):
     """The program is too large. No other way of elaborating it is worth trying."""
 
 
-def unsupported(what: str, at: Place | None = None) -> Fault:
-    return Fault(f"{what} not supported yet", at)
-
-
 def nearest(name: str, candidates: Iterable[str]) -> str | None:
     """A hint that names the candidate which `name` most probably misspells."""
     ordered = sorted(candidates)

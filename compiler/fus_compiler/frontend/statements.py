@@ -11,12 +11,14 @@ from fus_compiler.frontend.branches import fork, guard
 from fus_compiler.frontend.expressions import Evaluator, Scope
 from fus_compiler.frontend.graph import Tensor, filled, known
 from fus_compiler.frontend.layout import whole_box
+from fus_compiler.frontend.lookups import read_table
 from fus_compiler.frontend.loops import ForLoop
 from fus_compiler.frontend.origins import derived, origins_of
 from fus_compiler.frontend.promotion import Kind, kind_of
 from fus_compiler.frontend.rolling import Range
 from fus_compiler.frontend.source import Fault, counted
 from fus_compiler.frontend.state import RESULT, Path, State
+from fus_compiler.frontend.tables import Table
 from fus_compiler.frontend.values import Type, Value, as_integer, as_tensor, describe
 
 
@@ -85,7 +87,8 @@ def _run(scope: Scope, statement: syntax.Statement, state: State) -> State:
 
 def bind(state: State, name: str, value: Value) -> None:
     state.assign(name, value)
-    if isinstance(value, Tensor) and (var := value.whole_var):
+    x = value.row if isinstance(value, Table) else value
+    if isinstance(x, Tensor) and (var := x.whole_var):
         var.name = var.name or name
 
 
@@ -136,6 +139,8 @@ def _assign(evaluator: Evaluator, target: syntax.Expression, value: Value) -> No
 def _unpack(evaluator: Evaluator, value: Value, count: int) -> tuple[Value, ...]:
     if isinstance(value, tuple) and len(value) == count:
         return value
+    if isinstance(value, Table) and value.extent[0] == count:
+        return tuple(read_table(evaluator.b, value, [known(i)]) for i in range(count))
     if isinstance(value, Tensor) and value.shape[:1] == (count,):
         rest = whole_box(value.shape[1:])
         rows = tuple(indexing.read_box(evaluator.b, value, (i, *rest)) for i in range(count))

@@ -1,9 +1,11 @@
-"""What to say about a name that means nothing here: it is misspelt, foreign, or not built yet."""
+"""What to say about a name that means nothing here: it is misspelt, or foreign."""
 
 from collections.abc import Iterable
 
 from fus_compiler.frontend.graph import Tensor
-from fus_compiler.frontend.source import Fault, nearest, unsupported
+from fus_compiler.frontend.source import Fault, nearest
+from fus_compiler.frontend.tables import Table
+from fus_compiler.frontend.values import Namespace
 
 # fmt: off
 METHODS = (
@@ -43,10 +45,10 @@ _THREAD_NAMES = ("threadIdx", "blockIdx", "blockDim", "gridDim", "__syncthreads"
 
 def unknown_name(name: str, visible: Iterable[str], is_hidden: bool) -> Fault:
     if is_hidden:
-        hint = "pass it as an argument: a function sees only `param`s, uniforms and functions"
+        hint = (
+            "pass it as an argument: a function sees only `param`s, uniforms, tables and functions"
+        )
         return Fault(f"a function cannot see `{name}`", hint=hint)
-    if name == "batch":
-        return unsupported("calls across the batch are")
     return Fault(f"`{name}` is not defined", hint=_hint(name, [n for n in visible if n[0] != "_"]))
 
 
@@ -65,7 +67,12 @@ def _hint(name: str, visible: list[str]) -> str | None:
     return nearest(name, visible)
 
 
-def unknown_attribute(x: Tensor, name: str) -> Fault:
+def unknown_member(namespace: Namespace, name: str) -> Fault:
+    hint = nearest(name, namespace.functions) or f"it has {', '.join(namespace.functions)}"
+    return Fault(f"`{namespace.name}` has no function `{name}`", hint=hint)
+
+
+def unknown_attribute(x: Tensor | Table, name: str) -> Fault:
     if name in METHODS:
         return Fault(f"`{name}` is a method", hint=f"call it: `x.{name}()`")
     hint = nearest(name, (*METHODS, "T", "shape")) or f"if it is a function, write `{name}(x)`"

@@ -1,6 +1,6 @@
 """What a name or an expression can stand for, and how each kind of value is asked for."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import EllipsisType
 
@@ -11,7 +11,8 @@ from fus_compiler.frontend.graph import Tensor, check_shape
 from fus_compiler.frontend.origins import derived
 from fus_compiler.frontend.promotion import Kind, kind_of
 from fus_compiler.frontend.source import Fault, counted, nearest
-from fus_ir.types import DType, Shape, type_name
+from fus_compiler.frontend.tables import Table, size_name
+from fus_ir.types import BATCH_SIZE, DType, Shape, type_name
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Function:
     """Takes the arguments that were given, by the names of their parameters."""
     surplus_hint: str | None = None
     """What a caller who gives too many arguments probably wants."""
+    sets_origins: bool = False
+    """Otherwise a builtin's results come from all of its arguments; see `origins.py`."""
 
     def call(self, positional: Sequence["Value"], named: dict[str, "Value"]) -> "Value":
         slots = [p for p in self.parameters if not p.is_keyword_only]
@@ -67,7 +70,25 @@ class Function:
         return Fault(f"`{self.name}` takes {counted(most, 'argument')}, not {given}", hint=hint)
 
 
-Value = Tensor | tuple["Value", ...] | Type | Function | str | slice | EllipsisType | None
+@dataclass(frozen=True, eq=False)
+class Namespace:
+    name: str
+    functions: Mapping[str, Function]
+
+
+@dataclass(frozen=True, eq=False)
+class Filtered:
+    """What `batch.filter` gives. Its entries belong to no element, so it can only be output."""
+
+    kept: Tensor
+
+
+# fmt: off
+Value = (
+    Tensor | tuple["Value", ...] | Table | Filtered | Type | Function | Namespace
+    | str | slice | EllipsisType | None
+)
+# fmt: on
 
 
 def describe(value: Value) -> str:
@@ -78,6 +99,10 @@ def describe(value: Value) -> str:
             return f"the type {value}"
         case Function():
             return f"the function `{value.name}`"
+        case Namespace():
+            return f"`{value.name}`"
+        case Filtered():
+            return "a filter's result"
         case str():
             return "a string"
         case EllipsisType():
@@ -88,6 +113,10 @@ def describe(value: Value) -> str:
 def as_tensor(b: Builder, value: Value) -> Tensor:
     if isinstance(value, tuple):
         return derived(stack(b, [as_tensor(b, item) for item in value]), value)
+    if isinstance(value, Table):
+        return value.whole(b)
+    if isinstance(value, Filtered):
+        raise Fault("a filter's result can only be output", hint="compute first, and filter last")
     if not isinstance(value, Tensor):
         hint = f"call it: `{value.name}(...)`" if isinstance(value, Function) else None
         raise Fault(f"expected a number or an array, not {describe(value)}", hint=hint)
@@ -130,6 +159,19 @@ def as_shape(value: Value) -> Shape:
     return shape
 
 
+def as_length(value: Value) -> int | str:
+    """One of a table's sizes: a constant, or the name of a run-time size."""
+    if isinstance(value, Tensor) and not value.is_known:
+        if not value.shape and (name := size_name(value)) and name != BATCH_SIZE:
+            return name
+        hint = "for `V + 1` rows, declare the table with a size name of its own"
+        message = "a table's size must be a constant, or a size that a table declares"
+        raise Fault(message, hint=hint, cured_by=value.loops)
+    if (length := as_integer(value, "a size")) < 1:
+        raise Fault(f"a table's size must be at least 1, not {length}")
+    return length
+
+
 def as_axes(value: Value | int, x: Tensor, extra_axes: int = 0) -> tuple[int, ...]:
     """Distinct axes of `x`, counted from 0."""
     count = x.ndim + extra_axes
@@ -153,6 +195,8 @@ def outline(value: Value) -> Hashable:
         return "tuple", *map(outline, value)
     if isinstance(value, Tensor):
         return value.shape if value.size else (value.key, value.weak)
+    if isinstance(value, Table):
+        return "table", value.row.key
     assert not isinstance(value, slice)  # The grammar keeps slices inside an index.
     return value
 

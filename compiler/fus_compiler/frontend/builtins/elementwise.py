@@ -1,7 +1,6 @@
 """The elementwise family, conversions, and the float helpers that only library code may call."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from fus_compiler.frontend.builtins.signatures import Builtins, builtin
 from fus_compiler.frontend.complex_numbers import conj, from_parts, parts
 from fus_compiler.frontend.graph import Tensor, filled, known
 from fus_compiler.frontend.promotion import Kind, kind_of
+from fus_compiler.frontend.rowwise import entry_by_entry, lifted
 from fus_compiler.frontend.source import Fault
 from fus_compiler.frontend.values import Function, Type, Value, as_integer, as_tensor
 from fus_ir.dag import ElementwiseOp
@@ -83,7 +83,7 @@ def conversion(b: Builder, type: Type) -> Function:
     def run(b: Builder, x: Tensor) -> Value:
         return convert(b, x, type.dtype)
 
-    return builtin(str(type), partial(run, b))
+    return lifted(b, builtin(str(type), b, run), entry_by_entry)
 
 
 def _exponent(b: Builder, x: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from fus_compiler.frontend.builder import Builder
 from fus_compiler.frontend.builtins.signatures import Builtins
 from fus_compiler.frontend.graph import Tensor, check_shape, filled, known
 from fus_compiler.frontend.source import Fault
+from fus_compiler.frontend.tables import Table
 from fus_compiler.frontend.values import (
     Type,
     Value,
@@ -78,6 +79,8 @@ def _arange(
 def _len(b: Builder, a: Value) -> Tensor:
     if isinstance(a, tuple):
         return known(len(a))
+    if isinstance(a, Table):
+        return a.lengths(b)[0]
     if not (x := as_tensor(b, a)).shape:
         raise Fault(f"{x} is a scalar, so it has no length")
     return known(x.shape[0])

@@ -7,6 +7,7 @@ import inspect
 from collections.abc import Callable
 from functools import partial
 
+from fus_compiler.frontend.builder import Builder
 from fus_compiler.frontend.graph import Tensor
 from fus_compiler.frontend.values import Function, Parameter, Value, as_tensor
 
@@ -23,9 +24,10 @@ _SURPLUS_HINTS = {
 }
 
 
-def builtin(name: str, implementation: "partial[Value]") -> Function:
-    """`implementation` has the builder as its first bound argument."""
-    b, declared = implementation.args[0], inspect.signature(implementation).parameters
+def builtin(name: str, b: Builder, function: Callable[..., Value], *bound: object) -> Function:
+    """`function` takes the builder, then `bound`, and then the program's arguments."""
+    implementation = partial(function, b, *bound)
+    declared = inspect.signature(implementation).parameters
     parameters = tuple(
         Parameter(
             p.name, p.default is p.empty, p.kind is p.KEYWORD_ONLY, p.kind is p.VAR_POSITIONAL
@@ -37,7 +39,7 @@ def builtin(name: str, implementation: "partial[Value]") -> Function:
         for key, value in given.items():
             if declared[key].annotation is Tensor:
                 given[key] = as_tensor(b, value)
-        if not parameters[-1].takes_rest:
+        if not any(parameter.takes_rest for parameter in parameters):
             return implementation(**given)
         *first, rest = (given[parameter.name] for parameter in parameters)
         assert isinstance(rest, tuple)
