@@ -31,29 +31,29 @@ class ComplexArithmetic:
 
     def apply(self, node: k.Operation, args: Sequence[Parts]) -> Parts:
         b, dtype = self.b, node.dtype.real
-        match node.op, *args:
-            case "cast", (x,) if node.dtype.is_complex:
+        match node.op, args:
+            case "cast", [(x,)] if node.dtype.is_complex:
                 return b.op("cast", x, dtype=dtype), literal(0, dtype)
-            case "complex", (re,), (im,):
+            case "complex", [(re,), (im,)]:
                 return re, im
-            case "real", (re, _):
+            case "real", [(re, _)]:
                 return (re,)
-            case "imag", (_, im):
+            case "imag", [(_, im)]:
                 return (im,)
-            case "conj", (re, im):
+            case "conj", [(re, im)]:
                 return re, b.op("negative", im)
-            case "where", (condition,), chosen, other:
+            case "where", [(condition,), chosen, other]:
                 pairs = zip(chosen, other, strict=True)
                 return tuple(b.op("where", condition, *pair) for pair in pairs)
-            case "equal" | "not_equal", (re, im), (other_re, other_im):
+            case "equal" | "not_equal", [(re, im), (other_re, other_im)]:
                 tests = b.op(node.op, re, other_re), b.op(node.op, im, other_im)
                 return (b.op("bitwise_and" if node.op == "equal" else "bitwise_or", *tests),)
-            case "multiply", (_, _) as first, second:
+            case "multiply", [(_, _) as first, second]:
                 terms = self._product_terms(first, second)
                 if self.uses[node] == 1:
                     self.terms[node] = terms
                 return tuple(self._sum(None, each) or literal(0, dtype) for each in terms)
-            case "add" | "subtract", first, second if not self.terms.keys().isdisjoint(node.args):
+            case "add" | "subtract", [first, second] if self._adds_product(node):
                 return self._multiply_add(node, first, second)
         by_part = zip(*args, strict=True)
         return tuple(b.op(node.op, *each, dtype=dtype, exact=node.exact) for each in by_part)
@@ -64,6 +64,10 @@ class ComplexArithmetic:
             for j, y in _significant(second):
                 terms[i ^ j].append(_Term(i == j == 1, self.b.op("multiply", x, y)))
         return terms
+
+    def _adds_product(self, node: k.Operation) -> bool:
+        """An exact sum must round each of its operands first."""
+        return not node.exact and any(arg in self.terms for arg in node.args)
 
     def _multiply_add(self, node: k.Operation, first: Parts, second: Parts) -> Parts:
         """Takes a product's terms one at a time, so that each contracts to an FMA."""

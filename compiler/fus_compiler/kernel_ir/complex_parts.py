@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields, replace
 from functools import cache
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.kernel_ir.builder import Builder, ComplexLiteral, literal
@@ -17,7 +17,8 @@ from fus_compiler.kernel_ir.dead_code import drop_dead_code
 from fus_compiler.kernel_ir.walk import every_statement, map_blocks, reads
 from fus_ir.types import DType, Shape
 
-Place = TypeVar("Place", k.Memory, k.Parameter, k.Sink, k.Table, k.Tile, k.Transfer)
+_AnyPlace = k.Memory | k.Parameter | k.Sink | k.Table | k.Tile | k.Transfer
+Place = TypeVar("Place", bound=_AnyPlace)
 Node = TypeVar("Node", k.Statement, k.Expression)
 
 
@@ -31,6 +32,10 @@ def shape_in_parts(dtype: DType, shape: Shape) -> Shape:
 
 def in_parts(place: Place) -> Place:
     """The same bytes as real scalars; `place` itself unless it is complex."""
+    return cast(Place, _in_parts(place))
+
+
+def _in_parts(place: _AnyPlace) -> _AnyPlace:
     match place:
         case k.Memory() if place.dtype.is_complex:
             return _real_memory(place)

@@ -32,8 +32,6 @@ class Tile(NamedTuple):
 
     @classmethod
     def dense(cls, shape: Shape, dtype: DType, per_block: bool = False) -> "Tile":
-        if isinstance(dtype, int):
-            dtype = {1: DType.BOOL, 2: DType.F16, 4: DType.F32, 8: DType.F64, 16: DType.C128}[dtype]
         vector = 1 if dtype is DType.BOOL else VECTOR_BYTES // dtype.bytes
         row_pitch, element_stride = shape[-1] if shape else 1, 0 if per_block else prod(shape)
         return cls(shape, dtype.bytes, vector, row_pitch, element_stride)

@@ -161,7 +161,8 @@ FUS_SIMD auto load_runs(const T* from, Sequence<I...> each) {
     using Rows = Vectors<Vector<T, lanes>, Width>;
     if constexpr (constexpr int count = abutting_scalars<Width, Start...>(); count > 0)
         return transposed<lanes>(Rows{{load<lanes, count - I * lanes>(from + I * lanes)...}}, each);
-    else return transposed<lanes>(Rows{{joined_runs<Width, I * runs, runs>(from, starts)...}}, each);
+    else
+        return transposed<lanes>(Rows{{joined_runs<Width, I * runs, runs>(from, starts)...}}, each);
 }
 
 // Each lane reads Width neighbours from its own start.
