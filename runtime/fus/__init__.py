@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from fus.machine import default_arch, default_target
-from fus.native import ElementError
+from fus.native import ElementError, EmptyBatchError
 from fus.program import Program, compile
 from fus.slots import ArgumentError
 from fus_ir.diagnostics import Error
@@ -34,6 +34,7 @@ __all__ = [
     "Built",
     "CheckReport",
     "ElementError",
+    "EmptyBatchError",
     "Error",
     "Program",
     "Trial",

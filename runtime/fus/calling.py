@@ -1,130 +1,99 @@
 """One call of a program on the arrays of one `Memory`.
 
-Dense arrays are never copied, and the results are as if all arguments were read first. What
-follows from types and shapes alone is worked out once, since small batches are called often.
+Dense arrays are never copied, and the results are as if all arguments were read first.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
-from itertools import combinations
+from collections.abc import Sequence
 from typing import Any
 
+from fus.destinations import destinations
 from fus.executable import Executable
-from fus.memory import Layout, Memory, dtype_name
+from fus.fitting import STATUS_ROOM_BYTES, Fit, fit_for
+from fus.memory import Memory
 from fus.native import STATUS_BYTES
-from fus.slots import ArgumentError, Slot, common_extents, refusal
-from fus.streaming import stream_through_gpu
-from fus.uniforms import kind_of, place_uniform
-from fus_ir.types import Shape
-
-STATUS_ROOM_BYTES = 256
-"""The status stands before the workspace, which so keeps the allocation's alignment."""
-
-
-@dataclass(frozen=True)
-class Fit:
-    """How arguments of given types and shapes fit a program."""
-
-    n: int
-    from_host: tuple[int, ...]
-    """The numbers of the uniforms that are yet to be converted and placed."""
-    strided: tuple[int, ...]
-    """The numbers of the arguments that need a dense copy."""
-    shapes: tuple[Shape, ...]
-    """Of the outputs."""
-    new_outputs: tuple[Callable[[], Any], ...]
-    new_scratch: Callable[[], Any] | None
-    sizes_bytes: tuple[int, ...]
-    """Of the arguments, and then the outputs."""
-    is_streamed: bool
+from fus.slicing import run_in_slices
+from fus.slots import ArgumentError, Slot, refusal
+from fus.streaming import elements_at_once, stream_through_gpu
+from fus.uniforms import kind_of, place
 
 
 def call(
-    executable: Executable, memory: Memory, values: Sequence[Any], out: Sequence[Any] | None
+    executable: Executable,
+    memory: Memory,
+    values: Sequence[Any],
+    out: Sequence[Any] | None,
+    n: int | None,
 ) -> list[Any]:
-    fit = _fit_values(executable, memory, values)
-    arrays = list(values)
+    """`n` is N, for a program that has no input to tell it."""
+    if executable.filters and memory.is_capturing():
+        raise filter_refusal(executable, "a CUDA graph")
+    arrays, layouts = list(values), memory.layouts(values)
+    if None in layouts:
+        for number, slot in executable.non_uniforms:
+            if layouts[number] is None:
+                if slot.is_batched:
+                    raise mixed_inputs(slot, memory.description, values[number])
+                arrays[number] = place(values[number], slot, memory)
+                layouts = memory.layouts(arrays)
+    fit = fit_for(executable, memory, layouts, n)
     for number in fit.from_host:
-        arrays[number] = place_uniform(values[number], executable.arguments[number], memory)
+        arrays[number] = place(arrays[number], executable.arguments[number], memory)
     for number in fit.strided:
-        arrays[number] = memory.dense_copy(values[number])
+        arrays[number] = memory.dense_copy(arrays[number])
     if out is None:
         results = [new() for new in fit.new_outputs]
     else:
-        results = _destinations(executable, memory, fit, arrays, out)
+        results = destinations(executable, memory, fit, arrays, out)
 
     arrays += results
-    if fit.is_streamed:
-        stream_through_gpu(executable, fit.n, memory.addresses(arrays))
-    else:
-        _launch(executable, memory, fit, arrays)
+    kept = (_stream if fit.is_streamed else _launch)(executable, memory, fit, arrays)
 
     if out is not None:
         for number, given in enumerate(out):
             if given is not None and given is not results[number]:
                 given[...] = results[number]
                 results[number] = given
+    for number, count in executable.filters:
+        results[number] = results[number][: kept[count]]
     memory.keep_for_graph(arrays)
     return results
 
 
-def _launch(executable: Executable, memory: Memory, fit: Fit, arrays: list[Any]) -> None:
-    """Adds its scratch to `arrays`."""
+def _launch(executable: Executable, memory: Memory, fit: Fit, arrays: list[Any]) -> Sequence[int]:
+    """Gives the filters' counts, and adds its scratch to `arrays`."""
     library, addresses = executable.library, memory.addresses(arrays)
+    if executable.has_own_memory:
+        return library.run(fit.n, addresses, fit.sizes)
     if fit.new_scratch is None:
-        library.launch(fit.n, addresses, 0, 0, memory.stream())
-        return
+        library.launch(fit.n, addresses, 0, 0, memory.stream(), fit.sizes)
+        return ()
     arrays.append(scratch := fit.new_scratch())
     [start] = memory.addresses([scratch])
     status = start if library.can_fail else 0
-    library.launch(fit.n, addresses, start + STATUS_ROOM_BYTES, status, memory.stream())
-    if status and not memory.is_capturing():
-        library.raise_fault(memory.download(scratch[:STATUS_BYTES]))
+    library.launch(fit.n, addresses, start + STATUS_ROOM_BYTES, status, memory.stream(), fit.sizes)
+    if not status or memory.is_capturing():
+        return ()
+    return library.raise_fault(memory.download(scratch[:STATUS_BYTES]))
 
 
-# ---- Arguments
+def _stream(executable: Executable, memory: Memory, fit: Fit, arrays: list[Any]) -> Sequence[int]:
+    """Takes host arrays through the GPU, and gives the filters' counts."""
+    step = elements_at_once(executable, fit.extents)
+    if step >= fit.n:
+        return stream_through_gpu(executable, fit.extents, memory.addresses(arrays))
 
+    extents, split = fit.extents.with_n(fit.n), len(executable.arguments)
+    pairs = zip(executable.slots, arrays, strict=True)
+    flat = [(slot.name, array.reshape(slot.shape_for(extents))) for slot, array in pairs]
 
-def _fit_values(executable: Executable, memory: Memory, values: Sequence[Any]) -> Fit:
-    layouts = memory.layouts(values)
-    if None in layouts:
-        for slot, layout, value in zip(executable.arguments, layouts, values, strict=True):
-            if layout is None and not slot.uniform:
-                raise mixed_inputs(slot, memory.description, value)
-    return _fit(executable, memory, layouts)
+    def call_on_slice(
+        program: Executable, values: Sequence[Any], out: Sequence[Any], n: int | None
+    ) -> list[Any]:
+        return call(program, memory, values, out, n)
 
-
-@lru_cache(maxsize=1024)
-def _fit(executable: Executable, memory: Memory, layouts: tuple[Layout | None, ...]) -> Fit:
-    require_reachable(executable, memory.on_gpu)
-    batches, from_host, strided = {}, [], []
-    for number, (slot, layout) in enumerate(zip(executable.arguments, layouts, strict=True)):
-        may_convert = slot.uniform and not memory.on_gpu
-        if layout is None or (may_convert and dtype_name(layout[0]) != slot.dtype):
-            from_host.append(number)
-            continue
-        dtype, shape, is_dense = layout
-        batches[slot] = slot.leading_axes(dtype_name(dtype), shape)
-        if not is_dense:
-            strided.append(number)
-
-    batch = common_extents(batches)
-    n, new_scratch = batch.n, None
-    if (workspace_bytes := executable.library.workspace_bytes(n)) or executable.library.can_fail:
-        new_scratch = memory.allocator((STATUS_ROOM_BYTES + workspace_bytes,), "uint8")
-    return Fit(
-        n=n,
-        from_host=tuple(from_host),
-        strided=tuple(strided),
-        shapes=tuple(slot.shape_for(batch) for slot in executable.outputs),
-        new_outputs=tuple(
-            memory.allocator(s.shape_for(batch), s.dtype) for s in executable.outputs
-        ),
-        new_scratch=new_scratch,
-        sizes_bytes=tuple(slot.bytes_for(batch) for slot in executable.slots),
-        is_streamed=executable.on_gpu and not memory.on_gpu,
-    )
+    arguments, outputs = dict(flat[:split]), dict(flat[split:])
+    kept = run_in_slices(executable, arguments, outputs, extents.batch, step, call_on_slice)
+    return list(kept.values())
 
 
 def mixed_inputs(slot: Slot, kind: str, value: object) -> ArgumentError:
@@ -132,60 +101,7 @@ def mixed_inputs(slot: Slot, kind: str, value: object) -> ArgumentError:
     return refusal(f"{slot.name} must be {kind}, not {kind_of(value)}", hint)
 
 
-def require_reachable(executable: Executable, on_gpu: bool) -> None:
-    if on_gpu and not executable.on_gpu:
-        message = f"the arrays are on a GPU, but the target is {executable.translation.target}"
-        raise refusal(message, 'compile with target="cuda", or move the arrays to the host')
-
-
-# ---- Outputs
-
-
-def _destinations(
-    executable: Executable, memory: Memory, fit: Fit, arguments: list[Any], out: Sequence[Any]
-) -> list[Any]:
-    """For each output, the caller's array if the kernels may write it, and else a new one."""
-    results = []
-    for number, (given, layout) in enumerate(zip(out, memory.layouts(out), strict=True)):
-        if given is not None:
-            slot, shape = executable.outputs[number], fit.shapes[number]
-            _require_destination(slot, given, layout, shape, memory)
-        results.append(given if layout and layout[2] else fit.new_outputs[number]())
-
-    starts = memory.addresses(arguments + results)
-    spans = [range(at, at + size) for at, size in zip(starts, fit.sizes_bytes, strict=True)]
-    read, written = spans[: len(arguments)], spans[len(arguments) :]
-    for first, second in combinations(range(len(written)), 2):
-        if _overlap(written[first], written[second]):
-            pair = f"{executable.outputs[first].name} and {executable.outputs[second].name}"
-            raise refusal(f"the arrays in out for {pair} overlap")
-    for output, span in enumerate(written):
-        for argument, other in enumerate(read):
-            if _overlap(span, other) and not (
-                span == other and _works_in_place(executable, fit, argument, output)
-            ):
-                results[output] = fit.new_outputs[output]()
-                break
-    return results
-
-
-def _require_destination(
-    slot: Slot, given: Any, layout: Layout | None, shape: Shape, memory: Memory
-) -> None:
-    name = f"out for {slot.name}"
-    if layout is None:
-        raise refusal(f"{name} must be {memory.description}, not {kind_of(given)}")
-    if (dtype := dtype_name(layout[0])) != slot.dtype or layout[1] != shape:
-        raise refusal(f"{name} must be {slot.dtype}{list(shape)}, not {dtype}{list(layout[1])}")
-    if not memory.is_writable(given):
-        raise refusal(f"{name} is read-only or broadcast")
-
-
-def _overlap(first: range, second: range) -> bool:
-    return first.start < second.stop and second.start < first.stop and bool(first and second)
-
-
-def _works_in_place(executable: Executable, fit: Fit, argument: int, output: int) -> bool:
-    if fit.is_streamed:  # A chunk is on the GPU before its results come back.
-        return not (executable.arguments[argument].uniform or executable.outputs[output].uniform)
-    return (argument, output) in executable.translation.in_place
+def filter_refusal(executable: Executable, place: str) -> ArgumentError:
+    name = executable.outputs[executable.filters[0][0]].name
+    message = f"{name} is filtered, and in {place} no shape may depend on data"
+    return refusal(message, "call the program outside it, or output the condition instead")

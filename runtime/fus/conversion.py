@@ -46,7 +46,7 @@ def rounded(array: Array, slot: Slot) -> Array:
     return result
 
 
-def uniform_from_numbers(value: object, slot: Slot) -> Array:
+def from_numbers(value: object, slot: Slot) -> Array:
     """Python's numbers have no width, so they round to the slot's, as constants in a program do."""
     try:
         array = np.asarray(value)
@@ -55,9 +55,11 @@ def uniform_from_numbers(value: object, slot: Slot) -> Array:
     return _fitted(rounded(array, slot) if converts(array, slot) else array, slot)
 
 
-def uniform_from_array(array: Array, slot: Slot) -> Array:
-    """An array has a width, so one of another type serves only if no value changes."""
-    if array.dtype != numpy_dtype(slot.dtype) and converts(array, slot):
+def from_array(array: Array, slot: Slot) -> Array:
+    """An array has a width, so one of another type serves only for a uniform, and only if no
+    value changes.
+    """
+    if array.dtype != numpy_dtype(slot.dtype) and _may_convert(array, slot):
         result = rounded(array, slot)
         kept = result if _kind(array.dtype) == "c" else result.real
         if not np.array_equal(kept.astype(array.dtype), array, equal_nan=True):
@@ -65,6 +67,11 @@ def uniform_from_array(array: Array, slot: Slot) -> Array:
             raise refusal(message, f"its values would be rounded; convert it to {slot.dtype}")
         array = result
     return _fitted(array, slot)
+
+
+def _may_convert(array: Array, slot: Slot) -> bool:
+    """A table may differ from its type in its byte order alone."""
+    return converts(array, slot) if slot.uniform else array.dtype.name == slot.dtype
 
 
 def _fitted(array: Array, slot: Slot) -> Array:

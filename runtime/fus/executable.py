@@ -22,15 +22,21 @@ class Executable:
         self.arguments, self.outputs = translation.arguments, translation.outputs
         self.slots = (*self.arguments, *self.outputs)
         self.on_gpu = translation.target == "cuda"
+        self.has_own_memory = translation.target == "opencl"
+        """Its launch takes no pointers, so arrays reach it only through the call on host memory."""
         path = _build(translation)
         self.size_count = len({n for s in self.arguments for n in s.rows if isinstance(n, str)})
         self.library = Library(
             path, translation.symbol, self.size_count, len(self.slots), translation.lines
         )
 
-        inputs = [number for number, slot in enumerate(self.arguments) if not slot.uniform]
-        self.leader = next(iter(inputs), 0 if self.arguments else None)
-        """The number of the argument whose kind and device the results take."""
+        numbered = list(enumerate(self.arguments))
+        self.leader = next((number for number, slot in numbered if slot.is_batched), None)
+        """The number of the first input, whose kind and device the results take."""
+        self.takes_n = self.leader is None and translation.needs_n
+        self.non_uniforms = tuple((number, slot) for number, slot in numbered if not slot.uniform)
+        self.filters = tuple((n, s.kept) for n, s in enumerate(self.outputs) if s.kept is not None)
+        """The number of each filtered output, and that of its count."""
         self.key = digest([path.name, translation.dag])
         LOADED[self.key] = self
 

@@ -4,9 +4,15 @@ import ctypes
 from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from fus.native import run_failure
 from fus.toolchain import build_gpu_support
+
+
+class GpuMemory(NamedTuple):
+    free_bytes: int
+    total_bytes: int
 
 
 class Gpu:
@@ -19,6 +25,11 @@ class Gpu:
 
     def use_device(self, device: int) -> None:
         self._call("use_device", device)
+
+    def memory(self) -> GpuMemory:
+        free, total = c_size_t(), c_size_t()
+        self._call("memory", byref(free), byref(total))
+        return GpuMemory(free.value, total.value)
 
     def allocate(self, size_bytes: int, pinned: bool) -> int:
         name = "allocate_pinned" if pinned else "allocate"

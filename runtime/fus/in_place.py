@@ -2,8 +2,11 @@
 
 An element touches only its own part of each array. So an output may stand exactly where an input
 of its size stands, if each element's last read of one comes before its first write of the other.
+
+None of that holds for calls across the batch, which read and write other elements' parts.
 """
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,6 +15,8 @@ from fus_compiler.emit.interface import ports
 from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.kernel_ir.walk import every_statement
 from fus_compiler.lower.program import CpuLaunch, Launch, Program
+from fus_ir.dag import BatchCall
+from fus_ir.types import BATCH_SIZE
 
 
 class _Moment(NamedTuple):
@@ -27,6 +32,8 @@ class _Moment(NamedTuple):
 
 def in_place_pairs(program: Program) -> list[tuple[int, int]]:
     """The numbers of an argument and of an output, for each pair that the kernels make safe."""
+    if any(isinstance(call, BatchCall) for call in program.dag.main.calls):
+        return []
     moments: dict[str, list[_Moment]] = defaultdict(list)
     for number, launch in enumerate(program.launches):
         for variant, kernel in enumerate(_variants(launch)):
@@ -38,8 +45,9 @@ def in_place_pairs(program: Program) -> list[tuple[int, int]]:
             for step, parameter in _accesses(kernel):
                 if parameter not in written or parameter not in steps:
                     steps[parameter] = step
-            for parameter, step in steps.items():
-                moments[values[parameter]].append(_Moment(number, variant, step))
+            for parameter, value in values.items():
+                unseen = -1 if parameter in written else sys.maxsize  # The worst is assumed.
+                moments[value].append(_Moment(number, variant, steps.get(parameter, unseen)))
 
     arguments = [port.value for port in ports(program.dag) if not port.is_output]
     outputs = [port.value for port in ports(program.dag) if port.is_output]
@@ -47,7 +55,7 @@ def in_place_pairs(program: Program) -> list[tuple[int, int]]:
         (read, written)
         for read, argument in enumerate(arguments)
         for written, output in enumerate(outputs)
-        if not (argument.uniform or output.uniform)
+        if argument.extent == output.extent == (BATCH_SIZE,)
         and argument.bytes == output.bytes
         and not any(r.may_follow(w) for r in moments[argument.id] for w in moments[output.id])
     ]

@@ -35,11 +35,12 @@ def target_for_plan(plan: Plan) -> Target:
 
 def default_arch(target: Target = "cuda") -> str:
     """The newest built-in architecture whose code the GPU runs; with no GPU, a plan's default."""
-    from fus_compiler.mapping.device import ARCHITECTURES  # Late: a cached program needs none.
+    # Late: a cached program needs no compiler.
+    from fus_compiler.mapping.device import ARCHITECTURES, usual_arch
 
     capability = gpu_capability() if target == "cuda" else None
     if capability is None:
-        return str(Plan.model_fields["arch"].default)
+        return usual_arch(target)
     known = sorted(int(arch.removeprefix("sm_")) for arch in ARCHITECTURES)
     if capability < known[0]:
         message = f"this GPU is sm_{capability}, and fus needs sm_{known[0]} or later"

@@ -3,11 +3,10 @@
 import ctypes
 import struct
 from collections.abc import Iterable, Sequence
-from ctypes import byref, c_char, c_char_p, c_double, c_int, c_longlong, c_size_t, c_void_p
+from ctypes import byref, c_char_p, c_int, c_longlong, c_size_t, c_void_p
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fus.conversion import Array
 from fus_ir.diagnostics import Diagnostic, Error, Position
 
 STATUS_BYTES = 128
@@ -56,19 +55,8 @@ class KernelInfo:
     resident_blocks: int
 
 
-@dataclass(frozen=True)
-class Verdict:
-    relative_error: float
-    problem: str
-    """Empty if the output is right."""
-
-
 class _KernelInfo(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("numbers", c_int * 6))
-
-
-class _Verdict(ctypes.Structure):
-    _fields_ = (("relative_error", c_double), ("problem", c_char * 256))
 
 
 class Library:
@@ -116,11 +104,10 @@ class Library:
         if code := self._launch(n, *sizes, *pointers, workspace, status, stream):
             self.require_success(code)
 
-    def run(self, n: int, arrays: Sequence[Array], sizes: Iterable[int] = ()) -> Sequence[int]:
-        """Gives the filters' counts."""
+    def run(self, n: int, pointers: Sequence[int], sizes: Iterable[int] = ()) -> Sequence[int]:
+        """Takes host memory, and gives the filters' counts."""
         status = ctypes.create_string_buffer(STATUS_BYTES)
-        pointers = (c_void_p(array.ctypes.data) for array in arrays)
-        code = self._run(*map(c_longlong, (n, *sizes)), *pointers, byref(status))
+        code = self._run(*map(c_longlong, (n, *sizes)), *map(c_void_p, pointers), byref(status))
         if code != ELEMENT_FAILED:
             self.require_success(code)
         return self.raise_fault(bytes(status))
@@ -155,32 +142,3 @@ class Library:
             raise EmptyBatchError(self._diagnostic(self._error_message(code)))
         if code != 0:
             raise run_failure(code, self._error_message(code).decode())
-
-
-class Reference:
-    """What `check.cpp` exports; see `fus_check.h`. Each list holds one array for each port."""
-
-    def __init__(self, path: Path, symbol: str, output_count: int) -> None:
-        dll = ctypes.CDLL(str(path))
-        self._output_count = output_count
-        self._draw = dll[f"{symbol}_draw"]
-        self._compare = dll[f"{symbol}_compare"]
-        self._reference = dll[f"{symbol}_reference"]
-        self._reference.restype = c_longlong
-
-    def draw(self, n: int, seed: int, arrays: Sequence[Array]) -> None:
-        self._draw(c_longlong(n), ctypes.c_ulonglong(seed), _pointers(arrays))
-
-    def compute(self, n: int, wide_arrays: Sequence[Array]) -> int | None:
-        """Returns the first element that fails, if any does."""
-        failed = int(self._reference(c_longlong(n), _pointers(wide_arrays)))
-        return None if failed < 0 else failed
-
-    def compare(self, n: int, arrays: Sequence[Array], wide: Sequence[Array]) -> list[Verdict]:
-        verdicts = (_Verdict * self._output_count)()
-        self._compare(c_longlong(n), _pointers(arrays), _pointers(wide), verdicts)
-        return [Verdict(v.relative_error, v.problem.decode(errors="replace")) for v in verdicts]
-
-
-def _pointers(arrays: Sequence[Array]) -> "ctypes.Array[c_void_p]":
-    return (c_void_p * len(arrays))(*(array.ctypes.data for array in arrays))

@@ -1,6 +1,7 @@
 """`fus.compile`, and the callable that it returns."""
 
 import inspect
+import operator
 from collections import namedtuple
 from collections.abc import Mapping
 from functools import cache, cached_property
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fus.executable import Executable
-from fus.frameworks import caller_for
+from fus.frameworks import caller_for, leader_among
 from fus.slots import Slot, names, refusal
 from fus.translation import Request, translation_for
 from fus_ir.dag import Dag
@@ -31,26 +32,33 @@ def compile(
     target: Target | None = None,
     strategy: "Strategy" = "auto",
     plan: Plan | str | PathLike[str] | None = None,
+    arch: str | PathLike[str] | None = None,
+    reproducible: bool = False,
 ) -> "Program":
     """Compiles the file `path`, or the text `source`, or fetches it from the build cache.
 
     `params` overrides the program's with numbers, arrays, types or the text of an expression.
     `target` is by default "cuda" where there is a GPU, and else "cpu". A `plan`, or the path of
-    one, is obeyed as it is.
+    one, is obeyed as it is. `arch` names a device to plan for, or the file that describes one.
+    If `reproducible`, float scatters give the same bits on every run.
     """
     if (path is None) == (source is None):
         raise refusal("fus.compile takes either a path or source=")
-    if plan is not None and strategy != "auto":
-        raise refusal("a given plan is obeyed as it is, so it takes no strategy")
+    if plan is not None and (strategy != "auto" or arch is not None):
+        raise refusal("a given plan is obeyed as it is, so it takes no strategy and no arch")
     file = Path("program.fus" if path is None else path)
     if plan is not None and not isinstance(plan, Plan):
         plan = read_plan(Path(plan))
+    if plan is not None and reproducible and not plan.reproducible:
+        raise refusal("a given plan is obeyed as it is, and this one is not reproducible")
     request = Request(
         text=read_text(file) if source is None else source,
         path=file,
         overrides={name: _spelt(value) for name, value in (params or {}).items()},
         target=target,
         strategy=strategy,
+        arch=None if arch is None else str(arch),
+        reproducible=reproducible,
         plan=plan.model_dump_json() if plan else None,
     )
     return Program(Executable(translation_for(request)))
@@ -70,7 +78,8 @@ class Program:
     """A compiled program. Any thread may call it, and it can be pickled.
 
     It takes its arguments by name or in declared order, and gives a named tuple of arrays of the
-    inputs' kind, or its one output bare. `out=` takes arrays to write those into.
+    inputs' kind, or its one output bare. `out=` takes arrays to write those into. A program with
+    no input takes N as `n=`.
     """
 
     def __init__(self, executable: Executable) -> None:
@@ -80,21 +89,26 @@ class Program:
         self.arguments: tuple[Slot, ...] = executable.arguments
         self.outputs: tuple[Slot, ...] = executable.outputs
         self._names = tuple(slot.python_name for slot in self.arguments)
-        self.out_keyword = "out"
-        """It gains an underscore if an argument has that name."""
-        while self.out_keyword in self._names:
-            self.out_keyword += "_"
+        self.out_keyword, self.n_keyword = map(self._unused, ("out", "n"))
+        """Each gains an underscore if an argument has that name."""
         self._results = _results_type(tuple(slot.python_name for slot in self.outputs))
 
+    def _unused(self, keyword: str) -> str:
+        return self._unused(keyword + "_") if keyword in self._names else keyword
+
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
+        executable = self._executable
         out = named.pop(self.out_keyword, None)
         if out is not None:
             out = self._destinations(out)
+        n = self._count(named.pop(self.n_keyword, None)) if executable.takes_n else None
         if named or len(positional) != len(self._names):
             positional = self._bound(positional, named)
-        executable = self._executable
-        leader = None if executable.leader is None else positional[executable.leader]
-        results = caller_for(leader)(executable, leader, positional, out)
+        if executable.leader is None:
+            leader = leader_among((*positional, *(out or ())))
+        else:
+            leader = positional[executable.leader]
+        results = caller_for(leader)(executable, leader, positional, out, n)
         return results[0] if len(results) == 1 else self._results(*results)
 
     def _bound(self, positional: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
@@ -111,6 +125,13 @@ class Program:
         if missing := [name for name in rest if name not in named]:
             raise refusal(f"the call lacks {', '.join(missing)}", hint)
         raise refusal(f"{len(positional)} arguments are too many", hint)
+
+    def _count(self, n: Any) -> int:
+        if n is None:
+            raise refusal("the program has no input to tell N", f"give it as {self.n_keyword}=")
+        if isinstance(n, bool) or not isinstance(n, int | np.integer) or not 0 <= n < 2**63:
+            raise refusal(f"{self.n_keyword} must be a number of elements, not {n!r}")
+        return operator.index(n)
 
     def _destinations(self, out: Any) -> tuple[Any, ...]:
         arrays = tuple(out) if isinstance(out, tuple | list) else (out,)
@@ -140,7 +161,9 @@ class Program:
             for s in self.arguments
         )
         out = parameter(self.out_keyword, parameter.KEYWORD_ONLY, default=None)
-        return inspect.Signature([*arguments, out], return_annotation=_typed(self.outputs))
+        n = parameter(self.n_keyword, parameter.KEYWORD_ONLY, annotation=int)
+        keywords = [n, out] if self._executable.takes_n else [out]
+        return inspect.Signature([*arguments, *keywords], return_annotation=_typed(self.outputs))
 
     def __repr__(self) -> str:
         call = f"{self.name}({_typed(self.arguments)}) -> ({_typed(self.outputs)})"

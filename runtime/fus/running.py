@@ -18,7 +18,8 @@ def run(built: Built, arrays: Arrays, n: int | None = None) -> dict[str, Array]:
     if built.target == "cuda":
         require_gpu()
     buffers = for_ports(built.ports, arrays, extents.n)
-    kept = built.library.run(extents.n, buffers, extents.sizes.values())
+    pointers = [array.ctypes.data for array in buffers]
+    kept = built.library.run(extents.n, pointers, extents.sizes.values())
     return {
         port.name: array if port.kept is None else array[: kept[port.kept]]
         for port, array in zip(built.ports, buffers, strict=True)

@@ -38,6 +38,12 @@ class Extents:
     def with_n(self, n: int) -> "Extents":
         return Extents((n,), self.sizes)
 
+    def told(self, n: int | None) -> "Extents":
+        """The caller may say what N is, which the inputs, if there are any, must bear out."""
+        if self.batch and n not in (None, self.n):
+            raise refusal(f"N is given as {n}, but the inputs have {self.n} elements")
+        return self if self.batch or n is None else self.with_n(n)
+
 
 @dataclass(frozen=True)
 class Slot:
@@ -112,10 +118,7 @@ def common_extents(leading: Mapping[Slot, Shape], n: int | None = None) -> Exten
     if len(set(inputs.values())) > 1:
         each = (f"{name} has {' x '.join(map(str, batch))}" for name, batch in inputs.items())
         raise refusal(f"the inputs differ in their number of elements: {', '.join(each)}")
-    batch = next(iter(inputs.values()), () if n is None else (n,))
-    if n is not None and n != prod(batch):
-        raise refusal(f"N is given as {n}, but the inputs have {prod(batch)} elements")
-    return Extents(batch, _common_sizes(leading))
+    return Extents(next(iter(inputs.values()), ()), _common_sizes(leading)).told(n)
 
 
 def _common_sizes(leading: Mapping[Slot, Shape]) -> dict[str, int]:

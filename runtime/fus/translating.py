@@ -9,25 +9,24 @@ from fus.in_place import in_place_pairs
 from fus.machine import default_arch, default_target, target_for_plan
 from fus.slots import refusal
 from fus.translation import Request, Translation, file_digest
-from fus_compiler.chunking.reach import is_batch_wide
+from fus_compiler.chunking import reach
 from fus_compiler.emit.files import program_files, support_files
 from fus_compiler.emit.interface import ports
-from fus_compiler.frontend.loading import load, new_source
-from fus_compiler.frontend.parse import parse_source
+from fus_compiler.frontend.parse import parse_text
 from fus_compiler.lower.host import lower
+from fus_compiler.mapping.device import read_arch
 from fus_compiler.planner.plan import Strategy, make_plan
 from fus_ir.dag import Dag
 from fus_ir.plan import Plan, Target
 
 
-def translate(request: Request) -> Translation:
-    path = request.path
-    dag = parse_source(request.text, str(path).removesuffix(".fus"), request.overrides)
-    if is_batch_wide(dag):
-        raise refusal("fus.compile does not yet take calls across the batch", "use fus.run")
-    used = load(new_source(request.text, str(path), path.name)).used_files
-    uses = {_from_folder(file, path.parent): file_digest(file) for file in used}
-    plan = _plan(dag, request)
+def translate_request(request: Request) -> Translation:
+    dag, used = parse_text(request.text, request.path, request.overrides)
+    uses = {_from_folder(file, request.path.parent): file_digest(file) for file in used}
+    return translate(dag, _plan(dag, request), uses)
+
+
+def translate(dag: Dag, plan: Plan, uses: dict[str, str | None]) -> Translation:
     program = lower(dag, plan)
     files = program_files(dag, program)
     del files["check.cpp"]
@@ -38,6 +37,10 @@ def translate(request: Request) -> Translation:
         arguments=tuple(slot_of(port) for port in ports(dag) if not port.is_output),
         outputs=tuple(slot_of(port) for port in ports(dag) if port.is_output),
         in_place=frozenset(in_place_pairs(program)),
+        needs_n=reach.needs_n(dag),
+        needs_elements=reach.needs_elements(dag),
+        is_batch_wide=reach.is_batch_wide(dag),
+        obstacle=reach.obstacle_to_chunks(dag),
         lines=dag.lines,
         dag=dag.model_dump_json(exclude_defaults=True),
         plan=plan.model_dump_json(exclude_defaults=True),
@@ -52,7 +55,8 @@ def _plan(dag: Dag, request: Request) -> Plan:
     _require_choice("strategy", request.strategy, get_args(Strategy))
     if request.plan is None:
         target = request.target or default_target()
-        return make_plan(dag, request.strategy, target, default_arch(target))
+        arch = read_arch(request.arch or default_arch(target))
+        return make_plan(dag, request.strategy, target, arch, request.reproducible)
     plan = Plan.model_validate_json(request.plan)
     return plan.model_copy(update={"target": request.target or target_for_plan(plan)})
 

@@ -6,7 +6,8 @@ The compiler is imported only if the cache has nothing for the request.
 import hashlib
 import json
 import os
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,7 +16,8 @@ from typing import TYPE_CHECKING, Any
 from fus.cache import cached
 from fus.machine import gpu_capability
 from fus.slots import Slot
-from fus_ir.plan import Target
+from fus_ir.dag import Dag
+from fus_ir.plan import Plan, Target
 
 if TYPE_CHECKING:
     from fus_compiler.planner.plan import Strategy
@@ -32,6 +34,8 @@ class Request:
     overrides: dict[str, str]
     target: Target | None
     strategy: "Strategy"
+    arch: str | None
+    reproducible: bool
     plan: str | None
     """JSON."""
 
@@ -47,6 +51,11 @@ class Translation:
     outputs: tuple[Slot, ...]
     in_place: frozenset[tuple[int, int]]
     """The numbers of an argument, and of an output that may be written over it."""
+    needs_n: bool
+    needs_elements: bool
+    is_batch_wide: bool
+    obstacle: str | None
+    """Why it cannot run in chunks. See `fus_compiler.chunking.reach` for these four."""
     lines: dict[str, dict[int, str]]
     dag: str
     plan: str
@@ -55,20 +64,46 @@ class Translation:
     uses: dict[str, str | None]
     """The digest of each used file, by its path from the program's folder."""
 
+    def of_one_chunk(self) -> "Translation":
+        """A pass over a chunk, which is never cut into passes again."""
+        if not self.is_batch_wide:
+            return self
+        return replace(self, obstacle="this is for one chunk of the batch")
+
 
 def translation_for(request: Request) -> Translation:
-    def produce() -> bytes:
-        from fus.translating import translate
+    def translate() -> Translation:
+        from fus.translating import translate_request
 
-        return json.dumps(asdict(translate(request)), default=sorted).encode()
+        return translate_request(request)
 
     def is_current(content: bytes) -> bool:
         uses = json.loads(content)["uses"]
         return all(file_digest(request.path.parent / path) == uses[path] for path in uses)
 
     gpu = gpu_capability() if request.target in (None, "cuda") else None
-    recipe = [asdict(request) | {"path": request.path.name}, gpu, _own_code()]
-    return _from_json(json.loads(cached(recipe, ".json", produce, is_current).content))
+    device_file = request.arch and file_digest(Path(request.arch))
+    recipe = [asdict(request) | {"path": request.path.name}, gpu, device_file]
+    return _cached(recipe, translate, is_current)
+
+
+def translation_of(dag: Dag, plan: Plan) -> Translation:
+    """For a caller that has run the first two stages itself."""
+    from fus.translating import translate
+
+    return _cached([dag.hash, plan.model_dump_json()], lambda: translate(dag, plan, uses={}))
+
+
+def _cached(
+    recipe: object,
+    translate: Callable[[], Translation],
+    is_current: Callable[[bytes], bool] = lambda _: True,
+) -> Translation:
+    def produce() -> bytes:
+        return json.dumps(asdict(translate()), default=sorted).encode()
+
+    entry = cached([recipe, _own_code()], ".json", produce, is_current)
+    return _from_json(json.loads(entry.content))
 
 
 def file_digest(path: Path) -> str | None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from fus.arrays import Arrays
 from fus.building import Built
+from fus.data_files import as_saved
 from fus.slots import Slot
 from fus.trial import BenchReport, CheckReport
 
@@ -24,8 +25,9 @@ def show_outputs(slots: Sequence[Slot], outputs: Arrays) -> str:
         batch_rank = array.ndim - len(slot.shape)
         elements = array.reshape(math.prod(array.shape[:batch_rank]), *slot.shape)
         head = array if slot.uniform else elements[:SHOWN_ELEMENTS]
-        cut = f", the first {len(head)} elements" if head.size < array.size else ""
-        text = np.array2string(head, precision=4, threshold=200, max_line_width=96)
+        unit = "rows" if slot.rows else "elements"
+        cut = f", the first {len(head)} {unit}" if head.size < array.size else ""
+        text = np.array2string(as_saved(head), precision=4, threshold=200, max_line_width=96)
         lines += [f"{slot.name}: {slot.scalar}{list(array.shape)}{cut}", indent(text, "  ")]
     return "\n".join(lines)
 
@@ -33,13 +35,13 @@ def show_outputs(slots: Sequence[Slot], outputs: Arrays) -> str:
 def show_check(built: Built, report: CheckReport) -> str:
     errors = (f"  {name}: relative error {e:.1e}" for name, e in report.relative_errors.items())
     problems = (f"error: {problem}" for problem in report.problems)
-    heading = f"{built.dag.name}: N = {report.n} on {built.target}"
+    heading = f"{built.dag.name}: {_lengths(report)} on {built.target}"
     return "\n".join([heading, *errors, *problems, "passed" if report.passed else "FAILED"])
 
 
 def show_bench(built: Built, report: BenchReport) -> str:
     heading = (
-        f"{built.dag.name}: N = {report.n} on {report.device}, {report.ms:.4f} ms, "
+        f"{built.dag.name}: {_lengths(report)} on {report.device}, {report.ms:.4f} ms, "
         f"{report.gb_per_s:.1f} GB/s, {report.share_of_copy:.0%} of copy speed "
         f"({report.copy_ms:.4f} ms)"
     )
@@ -49,6 +51,10 @@ def show_bench(built: Built, report: BenchReport) -> str:
         for k in report.kernels
     )
     return "\n".join([heading, *kernels])
+
+
+def _lengths(report: CheckReport | BenchReport) -> str:
+    return ", ".join(f"{name} = {n}" for name, n in [("N", report.n), *report.sizes.items()])
 
 
 def check_json(built: Built, report: CheckReport) -> str:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from array_kinds import PICK, STEP, U, compiled, need, picks, step, whole_numbers
+from batch_programs import COUNT, GATHER, SORT, SUMMARY, gather, mesh, summary
 
 import fus
 
@@ -23,12 +24,16 @@ def test_on_a_cluster(da):
     failing = compiled(PICK)(da.from_array(values, 3), da.from_array(indices, 4), 2).y
     assert all(isinstance(result, da.Array) and result.npartitions > 1 for result in results)
 
+    arguments = mesh((60,))
+    across = compiled(SUMMARY)(*(da.from_array(array, 7) for array in arguments))
+
     cluster = distributed.LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None,
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
     )  # fmt: skip
     with cluster, distributed.Client(cluster):
-        for result, right in zip(da.compute(*results), step(A, X), strict=True):
+        expected = (*step(A, X), *summary(*arguments))
+        for result, right in zip(da.compute(*results, *across), expected, strict=True):
             np.testing.assert_array_equal(result, right, strict=True)
         with pytest.raises(fus.ElementError, match="in element 47"):
             failing.compute()
@@ -47,6 +52,50 @@ def test_calls_that_differ_only_in_a_uniform_or_in_the_program_stay_apart(da):
     outputs = compiled(STEP)(a, x, U, 2).y, compiled(STEP)(a, x, U, 3).y, halved(a, x, U, 2).y
     for y, s in zip(da.compute(*outputs), (2, 3, 0.5), strict=True):
         np.testing.assert_array_equal(y, step(A, X, U, s)[1])
+
+
+def assert_computes(da, results, expected):
+    for result, right in zip(da.compute(*results), expected, strict=True):
+        np.testing.assert_array_equal(result, right, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("batch", "chunks"), [((40,), -1), ((40,), ((0, 1, 30, 0, 9),)), ((13, 4), (2, 3))]
+)
+def test_any_chunks_give_the_whole_batchs_results(da, batch, chunks):
+    x, i, nodes = mesh(batch)
+    results = compiled(SUMMARY)(
+        da.from_array(x, 3 if chunks != -1 else -1), da.from_array(i), nodes
+    )
+    assert_computes(da, results, summary(x, i, nodes))
+    lazy = da.from_array(i, chunks), da.from_array(nodes, 2), nodes[:, 0]
+    assert_computes(da, compiled(GATHER)(*lazy), gather(i, nodes))
+    cut = da.from_array(x, (*lazy[0].chunks, 1))
+    assert_computes(da, compiled(SUMMARY)(cut, *lazy[:2]), summary(x, i, nodes))
+
+
+def test_a_fault_in_a_later_pass_and_an_empty_batch(da):
+    x, i, nodes = mesh((40,))
+    i[33] = 7
+    with pytest.raises(fus.ElementError, match="in element 33"):
+        compiled(SUMMARY)(da.from_array(x, 9), da.from_array(i, 9), nodes).centred.compute()
+    with pytest.raises(fus.EmptyBatchError):
+        compiled(SUMMARY)(da.from_array(x[:0]), da.from_array(i[:0]), nodes).top.compute()
+    assert compiled(COUNT)(da.from_array(np.array(5)), n=2).compute().tolist() == [5, 6]
+
+
+def test_sums_do_not_drift_over_chunks(da):
+    program = compiled("input f32 x; s = batch.sum(x); c = batch.cumsum(x); output s, c;")
+    x = np.array([2**24, *[1] * 40, -(2**24)], "f4")
+    exact = x.cumsum(dtype=float).astype("f4")
+    assert_computes(da, program(da.from_array(x, 1)), (exact[-1], exact))
+
+
+def test_a_sort_takes_only_one_chunk(da):
+    x = whole_numbers(20)
+    np.testing.assert_array_equal(compiled(SORT)(da.from_array(x)).compute(), np.sort(x))
+    with pytest.raises(fus.ArgumentError, match=r"batch.sort at program.fus:1:.* in 3 chunks"):
+        compiled(SORT)(da.from_array(x, 7))
 
 
 def test_wrong_arguments_are_refused_before_anything_runs(da):

@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fus import cli, machine, pieces
-from fus_compiler.frontend.parse import parse_file
+from fus import Error, cli, machine, pieces
+from fus.data_files import DataFile, read_arguments
+from fus_compiler.emit.interface import ports
+from fus_compiler.frontend.parse import parse_file, parse_source
 from fus_compiler.planner.plan import make_plan
 from fus_ir.files import to_json
 
@@ -43,7 +45,7 @@ def fus(tmp_path, monkeypatch, capsys):
 
 
 def test_run_takes_an_npz_however_it_was_saved(fus, target):
-    arrays = GOOD | {"A": np.asfortranarray(GOOD["A"]).astype(">f4"), "unused": np.zeros(2)}
+    arrays = GOOD | {"A": np.asfortranarray(GOOD["A"]).astype(">f4"), "unused": np.array({})}
     np.savez_compressed("in.npz", **arrays)
     assert fus(f"run p.fus --in in.npz --out sub/result --target {target}") == (0, "", "")
     np.testing.assert_array_equal(np.load("sub/result")["file"], EXPECTED)
@@ -77,6 +79,74 @@ def test_a_fault_in_a_late_piece_is_numbered_in_the_batch_and_leaves_no_file(fus
     assert sorted(path.name for path in Path().iterdir()) == ["i.npy", "p.fus", "pick.fus"]
 
 
+SHARES = """input f32 x; input i32 i; table f32[V] weights;
+share = batch.cumsum(x) - batch.max(x); large = batch.filter(x > 2, batch.index());
+load = batch.scatter_add(V, i, x * weights[i]);
+output share, large, load;"""
+
+
+@pytest.mark.parametrize("piece_bytes", [100, 1 << 20])
+def test_run_gives_the_whole_batchs_results_from_pieces(fus, monkeypatch, piece_bytes):
+    monkeypatch.setattr(pieces, "PIECE_BYTES", piece_bytes)
+    Path("q.fus").write_text(SHARES)
+    x, i = np.arange(90.0).reshape(45, 2) % 7, np.arange(90).reshape(45, 2) % 3
+    np.save("x.npy", np.asfortranarray(x))
+    np.savez("in.npz", i=i, weights=[1, 2, 3, 4])
+    line = "run q.fus x=x.npy --in in.npz --out large=large.npy --out all.npz --reproducible"
+    assert fus(line)[0] == 0
+    saved = np.load("all.npz")
+    np.testing.assert_array_equal(saved["share"], x.cumsum().reshape(45, 2) - 6)
+    np.testing.assert_array_equal(saved["load"], np.bincount(i.flat, (x * (i + 1)).flat, 4))
+    for large in (saved["large"], np.load("large.npy")):
+        np.testing.assert_array_equal(large, np.flatnonzero(x > 2), strict=True)
+
+
+def test_run_never_sorts_a_piece_alone(fus, monkeypatch):
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 16)
+    Path("q.fus").write_text("input f32 x; y = batch.sort(x); output y;")
+    np.save("x.npy", -np.arange(99, dtype="f4"))
+    assert fus("run q.fus x=x.npy --out y=y.npy")[0] == 0
+    np.testing.assert_array_equal(np.load("y.npy"), np.arange(-98, 1))
+
+
+def test_a_program_with_no_input_takes_n_and_the_size_of_its_drawn_table(fus):
+    Path("q.fus").write_text("table f32[V] t; y = batch.index() + V; u = t * 2; output y, u;")
+    shown = fus("run q.fus -n 3 -D V=40")[1]
+    assert "y: i64[3], the first 2 elements\n  [40 41]\nu: f32[40], the first 2 rows" in shown
+    assert fus("check q.fus -n 3 -D V=40")[1].startswith("q: N = 3, V = 40 on ")
+    np.savez("in.npz", t=np.ones(5, "f4"))
+    assert "no input to tell N\nhint: give it with -n" in fus("run q.fus --in in.npz")[2]
+    assert "[5 6]" in fus("run q.fus --in in.npz -n 2")[1]
+
+
+def test_bf16_is_read_from_floats_or_its_bits_and_saved_as_f32(fus):
+    bfloat16 = pytest.importorskip("ml_dtypes").bfloat16
+    Path("q.fus").write_text("input bf16 a, b; y = bf16(a + b); output y;")
+    np.savez("in.npz", a=np.array([1.001, 2**100]), b=np.array([0.5, 1], bfloat16))
+    line = "run q.fus --in in.npz --out y=y.npy --out all.npz"
+    assert fus(line) == (0, "", "note: converted a from float64 to bfloat16\n")
+    for y in (np.load("y.npy"), np.load("all.npz")["y"]):
+        np.testing.assert_array_equal(y, np.array([1.5, 2**100], "f4"), strict=True)
+
+
+@pytest.mark.parametrize("save", [np.save, np.savez, np.savez_compressed])
+def test_a_file_that_is_cut_or_damaged_anywhere_gets_its_path_and_a_reason(tmp_path, save):
+    path = tmp_path / ("x.npy" if save is np.save else "x.npz")
+    files = [DataFile(path, "arr_0" if save is np.save else None)]
+    arguments = ports(parse_source("input f32 arr_0; y = arr_0 * 2; output y;"))
+    save(path, np.arange(9, dtype="f4"))
+    whole = path.read_bytes()
+    for at in range(len(whole)):
+        path.write_bytes(whole[:at])
+        with pytest.raises(Error, match=r"x\.np.: error: this is not a whole .*: \w"):
+            read_arguments(arguments, files)
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :])
+        try:
+            read_arguments(arguments, files)
+        except Error as error:
+            assert str(error).startswith(f"{path}: error: ")
+
+
 def test_long_work_shows_a_bar_on_a_terminal(fus, monkeypatch):
     monkeypatch.setattr(pieces, "QUIET_SECONDS", 0)
     monkeypatch.setenv("FORCE_COLOR", "1")
@@ -91,8 +161,8 @@ def test_long_work_shows_a_bar_on_a_terminal(fus, monkeypatch):
         ("--out y=y.npy", "the program has no output y"),
         ("--out file=x.npy --out file=y.npy", "twice"),
         ("A=missing.npy", "missing.npy: error: cannot read this file"),
-        ("A=cut.npy", "cut.npy: error: this is not a whole .npy file"),
-        ("A=pickled.npy", "pickled.npy: error: this is not a whole .npy file of numbers"),
+        ("A=cut.npy", "cut.npy: error: this is not a whole .npy file of numbers: it ends before"),
+        ("A=pickled.npy", ".npy file of numbers: it holds pickled objects"),
         ("count=a.npy", "a.npy: error: count must be i32[N], but holds float32"),
         ("-n 5", "N is given as 5, but the inputs have 4 elements"),
     ],
@@ -159,6 +229,8 @@ def test_wrong_data_is_named_and_leaves_earlier_output_whole(fus, change, messag
         ("bench p.fus -n 0", 2, "at least one element"),
         ("run p.fus --target tpu", 2, "--target"),
         ("run p.fus --plan p.json --strategy fused", 2, "a plan has its own strategy"),
+        ("run p.fus --plan p.json --arch sm_80", 2, "--arch"),
+        ("run p.fus --target emu --arch sm_1", 1, "unknown architecture 'sm_1'"),
         ("schema kernel", 2, "dag"),
     ],
 )
@@ -206,6 +278,7 @@ def test_bench_obeys_a_plan_and_refuses_another_programs(fus, target):
     status, _, errors = fus("bench p.fus --plan p.json -D k=3")
     assert status == 1
     assert errors.startswith("p.json: dag_hash: error: ")
+    assert "this plan is not reproducible" in fus("run p.fus --plan p.json --reproducible")[2]
 
 
 def test_an_index_out_of_range_names_its_line_and_the_lowest_element(fus, target):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fus_ir.dag import BatchCall, Call, Dag, ElementIndex, Graph, Size
+from fus_ir.dag import BatchCall, BatchReduce, BatchSort, Call, Dag, ElementIndex, Graph, Size, Take
 from fus_ir.types import BATCH_SIZE
 
 
@@ -20,6 +20,21 @@ def is_batch_wide(dag: Dag) -> bool:
 def needs_n(dag: Dag) -> bool:
     values = dag.main.values().values()
     return any(value.extent == (BATCH_SIZE,) for value in values) or is_batch_wide(dag)
+
+
+def needs_elements(dag: Dag) -> bool:
+    """Whether it fails on an empty batch."""
+    operations = (call.op for call in dag.main.calls if isinstance(call, BatchReduce))
+    return any(op in ("min", "max", "argmin", "argmax") for op in operations)
+
+
+def obstacle_to_chunks(dag: Dag) -> str | None:
+    """Why the program cannot run a chunk at a time; None if it can."""
+    for call in dag.main.calls:
+        if isinstance(call, BatchSort | Take):
+            name = call.op if isinstance(call, BatchSort) else "take"
+            return f"batch.{name} at {call.at} needs the whole batch at once"
+    return None
 
 
 def every_call(graph: Graph) -> Iterator[Call]:

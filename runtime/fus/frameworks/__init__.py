@@ -7,8 +7,8 @@ from typing import Any
 
 from fus.executable import Executable
 
-Caller = Callable[[Executable, Any, Sequence[Any], Sequence[Any] | None], Sequence[Any]]
-"""Takes a program, the argument that leads, all arguments and `out`; gives the results."""
+Caller = Callable[[Executable, Any, Sequence[Any], Sequence[Any] | None, int | None], Sequence[Any]]
+"""Takes a program, the argument that leads, all arguments, `out`, and N if no input tells it."""
 
 ARRAY_TYPES = (("torch", "Tensor"), ("cupy", "ndarray"), ("jax", "Array"), ("dask.array", "Array"))
 
@@ -17,6 +17,14 @@ _callers: dict[type, Caller] = {}
 
 def caller_for(leader: object) -> Caller:
     return _callers.get(type(leader)) or _find_caller(leader)
+
+
+def leader_among(values: Sequence[Any]) -> Any:
+    """For a call with no input: the first array of a framework, or else None, which means NumPy."""
+    for value in values:
+        if caller_for(value) is not caller_for(None):
+            return value
+    return None
 
 
 def _find_caller(leader: object) -> Caller:

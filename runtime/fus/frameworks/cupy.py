@@ -7,7 +7,7 @@ from typing import Any
 import cupy
 
 from fus import calling
-from fus.conversion import Array
+from fus.conversion import Array, numpy_dtype
 from fus.executable import Executable
 from fus.memory import Layout, Memory, repeats_entries
 from fus_ir.types import Shape
@@ -40,7 +40,7 @@ class CupyMemory(Memory):
         return [array.data.ptr for array in arrays]
 
     def allocator(self, shape: Shape, dtype: str) -> Callable[[], Any]:
-        return partial(cupy.empty, shape, cupy.dtype(dtype))
+        return partial(cupy.empty, shape, numpy_dtype(dtype))
 
     def upload(self, array: Array) -> Any:
         return cupy.asarray(array)
@@ -68,7 +68,11 @@ _memory = cache(CupyMemory)
 
 
 def call(
-    executable: Executable, leader: Any, values: Sequence[Any], out: Sequence[Any] | None
+    executable: Executable,
+    leader: Any,
+    values: Sequence[Any],
+    out: Sequence[Any] | None,
+    n: int | None,
 ) -> list[Any]:
     with leader.device as device:
-        return calling.call(executable, _memory(device.id), values, out)
+        return calling.call(executable, _memory(device.id), values, out, n)

@@ -5,7 +5,7 @@ A call that would have to pass a derivative on is refused, and so is a type that
 
 import ctypes
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +15,22 @@ import numpy as np
 
 from fus import calling
 from fus.executable import Executable
+from fus.fitting import require_reachable
 from fus.frameworks.numpy import HOST
-from fus.native import STATUS_BYTES
+from fus.native import EMPTY_BATCH, STATUS_BYTES
 from fus.slots import Slot, extents_of_arrays, refusal
 from fus.toolchain import build_xla_support
-from fus.uniforms import host_uniform
+from fus.uniforms import host_array
 
 DESCRIPTION = "a JAX array"
 
 
 def call(
-    executable: Executable, leader: Any, values: Sequence[Any], out: Sequence[Any] | None
+    executable: Executable,
+    leader: Any,
+    values: Sequence[Any],
+    out: Sequence[Any] | None,
+    n: int | None,
 ) -> Sequence[Any]:
     if out is not None:
         raise refusal("JAX's arrays cannot be written, so a call on them takes no out")
@@ -37,48 +42,68 @@ def call(
 
     if not any(isinstance(array, jax.core.Tracer) for array in arrays):
         device = next(iter(leader.devices()))
-        if device.platform == "cpu" and executable.on_gpu:
-            results = calling.call(executable, HOST, [np.asarray(a) for a in arrays], None)
+        if device.platform == "cpu" and (executable.on_gpu or executable.has_own_memory):
+            results = calling.call(executable, HOST, [np.asarray(a) for a in arrays], None, n)
             return [jax.device_put(result, device) for result in results]
-        calling.require_reachable(executable, on_gpu=device.platform != "cpu")
+        require_reachable(executable, on_gpu=device.platform != "cpu")
+    if executable.has_own_memory:
+        target = executable.translation.target
+        raise refusal(f"the target {target} cannot be called on traced arrays")
 
-    *results, status = _jitted(executable)(*arrays)
-    if executable.library.can_fail:
+    *results, status = _jitted(executable, n)(*arrays)
+    if not executable.library.can_fail:
+        return results
 
-        def report(status: Any) -> None:
-            executable.library.raise_fault(np.asarray(status).tobytes())
+    def read(status: Any) -> Sequence[int]:
+        return executable.library.raise_fault(np.asarray(status).tobytes())
 
-        if isinstance(status, jax.core.Tracer):
-            jax.debug.callback(report, status)
-        else:
-            report(status)
-    return tuple(results)
+    if not isinstance(status, jax.core.Tracer):
+        kept = read(status)
+        for number, count in executable.filters:
+            results[number] = results[number][: kept[count]]
+    elif executable.filters:
+        raise calling.filter_refusal(executable, "a function that JAX traces")
+    else:
+        jax.debug.callback(read, status)
+    return results
 
 
 def _array(value: Any, slot: Slot) -> Any:
     if isinstance(value, jax.Array):
         # What was a Python number has no width yet.
-        is_number = value.weak_type and slot.uniform and slot.dtype.startswith("float")
+        is_number = value.weak_type and slot.uniform and _keeps_kind(value.dtype, slot.dtype)
         return value.astype(slot.dtype) if is_number else value
-    if not slot.uniform:
+    if slot.is_batched:
         raise calling.mixed_inputs(slot, DESCRIPTION, value)
-    return host_uniform(value, slot, DESCRIPTION)
+    return host_array(value, slot, DESCRIPTION)
 
 
-@cache
-def _jitted(executable: Executable) -> Callable[..., Any]:
+def _keeps_kind(number: Any, dtype: str) -> bool:
+    """Integer types are left out, since a traced value cannot be asked whether it fits."""
+    kind = np.complexfloating if number.kind == "c" else np.inexact
+    return bool(jax.numpy.issubdtype(dtype, kind))
+
+
+@lru_cache(maxsize=1024)
+def _jitted(executable: Executable, n: int | None) -> Callable[..., Any]:
     """It gives the outputs and then the status."""
     library = executable.library
-    name = _registered(len(executable.slots), "CUDA" if executable.on_gpu else "cpu")
+    platform = "CUDA" if executable.on_gpu else "cpu"
+    name = _registered(executable.size_count + len(executable.slots), platform)
 
     def launch(*arrays: Any) -> Any:
-        batch = extents_of_arrays(executable.arguments, arrays)
-        n = batch.n
-        types = [jax.ShapeDtypeStruct(s.shape_for(batch), s.dtype) for s in executable.outputs]
-        for size_bytes in (library.workspace_bytes(n), STATUS_BYTES):
+        extents = extents_of_arrays(executable.arguments, arrays, n)
+        if extents.n == 0 and executable.translation.needs_elements:
+            library.require_success(EMPTY_BATCH)
+        types = [jax.ShapeDtypeStruct(s.shape_for(extents), s.dtype) for s in executable.outputs]
+        sizes = extents.sizes.values()
+        for size_bytes in (library.workspace_bytes(extents.n, sizes), STATUS_BYTES):
             types.append(jax.ShapeDtypeStruct((size_bytes,), "uint8"))
+        # As a loop, since a mapped axis that joined the batch would be summed over with it.
         *results, _, status = jax.ffi.ffi_call(name, types, vmap_method="sequential")(
-            *arrays, function=np.uint64(library.launch_address), n=np.int64(n)
+            *arrays,
+            function=np.uint64(library.launch_address),
+            lengths=np.array([extents.n, *sizes], np.int64),
         )
         return *results, status
 

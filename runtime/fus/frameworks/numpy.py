@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fus import calling
-from fus.conversion import Array
+from fus.conversion import Array, numpy_dtype
 from fus.executable import Executable
 from fus.memory import Layout, Memory, repeats_entries
 from fus_ir.types import Shape
@@ -20,13 +20,13 @@ class NumpyMemory(Memory):
         return tuple([_layout(v) if isinstance(v, np.ndarray) else None for v in values])
 
     def dense_copy(self, array: Array) -> Array:
-        return np.array(array, array.dtype.newbyteorder("="), order="C")
+        return np.array(array, numpy_dtype(array.dtype.name), order="C")
 
     def addresses(self, arrays: Sequence[Array]) -> list[int]:
         return [array.ctypes.data for array in arrays]
 
     def allocator(self, shape: Shape, dtype: str) -> Callable[[], Array]:
-        return partial(np.empty, shape, dtype)
+        return partial(np.empty, shape, numpy_dtype(dtype))
 
     def upload(self, array: Array) -> Array:
         return array
@@ -47,6 +47,10 @@ HOST = NumpyMemory()
 
 
 def call(
-    executable: Executable, leader: Any, values: Sequence[Any], out: Sequence[Any] | None
+    executable: Executable,
+    leader: Any,
+    values: Sequence[Any],
+    out: Sequence[Any] | None,
+    n: int | None,
 ) -> list[Any]:
-    return calling.call(executable, HOST, values, out)
+    return calling.call(executable, HOST, values, out, n)

@@ -35,7 +35,7 @@ class TorchMemory(Memory):
         device, strided = self._device, torch.strided
         return tuple(
             [
-                (v.dtype, v.shape, v.is_contiguous() and not v.is_neg())
+                (v.dtype, v.shape, v.is_contiguous() and not (v.is_neg() or v.is_conj()))
                 if isinstance(v, Tensor) and v.device == device and v.layout is strided
                 else None
                 for v in values
@@ -58,7 +58,7 @@ class TorchMemory(Memory):
         return partial(torch.empty_strided, shape, dense_strides(shape), **options)
 
     def upload(self, array: Array) -> Any:
-        return torch.from_numpy(array).to(self._device, non_blocking=True)
+        return _from_numpy(array).to(self._device, non_blocking=True)
 
     def download(self, array: Any) -> bytes:
         return bytes(array.tolist())
@@ -77,15 +77,25 @@ class TorchMemory(Memory):
 _memory = cache(TorchMemory)
 
 
+def _from_numpy(array: Array) -> Any:
+    if array.dtype.kind == "V":  # That is bf16, which PyTorch does not take from NumPy.
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
 def call(
-    executable: Executable, leader: Any, values: Sequence[Any], out: Sequence[Any] | None
+    executable: Executable,
+    leader: Any,
+    values: Sequence[Any],
+    out: Sequence[Any] | None,
+    n: int | None,
 ) -> list[Any]:
     if torch.is_grad_enabled():
         for value in values if out is None else (*values, *out):
             if isinstance(value, Tensor) and value.requires_grad:
                 raise _gradient_refusal(executable, values, value)
     if torch.compiler.is_compiling() or torch.jit.is_tracing():
-        return _traced(executable, leader, values, out)
+        return _traced(executable, leader, values, out, n)
     if forward_ad._current_level >= 0:
         for value in (*values, *(out or ())):
             if isinstance(value, Tensor) and forward_ad.unpack_dual(value).tangent is not None:
@@ -94,7 +104,7 @@ def call(
         hint = "a program maps over any number of leading axes by itself"
         raise refusal("a fus program cannot be called inside a torch.func transform", hint)
 
-    results = _run(executable, leader, values, out)
+    results = _run(executable, leader, values, out, n)
     if out is not None:
         # So that autograd notices if it had saved one of them.
         torch.autograd.graph.increment_version([given for given in out if given is not None])
@@ -102,16 +112,20 @@ def call(
 
 
 def _run(
-    executable: Executable, leader: Any, values: Sequence[Any], out: Sequence[Any] | None
+    executable: Executable,
+    leader: Any,
+    values: Sequence[Any],
+    out: Sequence[Any] | None,
+    n: int | None,
 ) -> list[Any]:
     device = leader.device
     if not leader.is_cuda:
         memory = _memory(device, executable.on_gpu and leader.is_pinned())
-        return calling.call(executable, memory, values, out)
+        return calling.call(executable, memory, values, out, n)
     if device.index == torch._C._cuda_getDevice():
-        return calling.call(executable, _memory(device), values, out)
+        return calling.call(executable, _memory(device), values, out, n)
     with torch.cuda.device(device):
-        return calling.call(executable, _memory(device), values, out)
+        return calling.call(executable, _memory(device), values, out, n)
 
 
 def _gradient_refusal(executable: Executable, values: Sequence[Any], tensor: Any) -> Exception:
@@ -125,11 +139,15 @@ def _gradient_refusal(executable: Executable, values: Sequence[Any], tensor: Any
 
 
 def _traced(
-    executable: Executable, leader: Any, values: Sequence[Any], out: Sequence[Any] | None
+    executable: Executable,
+    leader: Any,
+    values: Sequence[Any],
+    out: Sequence[Any] | None,
+    n: int | None,
 ) -> list[Any]:
     pairs = zip(values, executable.arguments, strict=True)
     tensors = [_tensor(value, slot, leader.device) for value, slot in pairs]
-    results = list(torch.ops.fus.call(executable.key, tensors))
+    results = list(torch.ops.fus.call(executable.key, tensors, n))
     if out is None:
         return results
     return [_copied(*each) for each in zip(results, out, executable.outputs, strict=True)]
@@ -138,6 +156,8 @@ def _traced(
 def _copied(result: Any, given: Any, slot: Slot) -> Any:
     if given is None:
         return result
+    if slot.kept is not None:
+        raise refusal(f"{slot.name} is filtered, so a traced call takes no out for it")
     if given.dtype != result.dtype or given.shape != result.shape:
         raise refusal(f"out for {slot.name} must have that output's type and shape")
     return given.copy_(result)
@@ -147,7 +167,7 @@ def _tensor(value: Any, slot: Slot, device: Any) -> Any:
     if isinstance(value, Tensor | np.ndarray | np.generic):
         return torch.as_tensor(value)
     dtype = getattr(torch, slot.dtype)
-    if not (slot.uniform and _are_numbers_of(value, dtype)):
+    if slot.is_batched or not _are_numbers_of(value, dtype):
         raise refusal(f"{slot.name} must be {slot.description}, and this {kind_of(value)} is not")
     # Made on the device, since even one scalar on the CPU makes Inductor compile C++.
     if isinstance(value, float):  # Given to `tensor`, each new value would be compiled anew.
@@ -156,31 +176,52 @@ def _tensor(value: Any, slot: Slot, device: Any) -> Any:
 
 
 def _are_numbers_of(value: Any, dtype: Any) -> bool:
-    """The rule of `uniform_from_numbers`, in terms that can be traced."""
+    """The rule of `from_numbers`, in terms that can be traced."""
     if isinstance(value, list | tuple):
         return all(_are_numbers_of(part, dtype) for part in value)
     if dtype == torch.bool or isinstance(value, bool):
         return dtype == torch.bool and isinstance(value, bool)
-    if dtype.is_floating_point and isinstance(value, int | float):
+    if dtype.is_complex and isinstance(value, complex):
+        return _are_numbers_of([value.real, value.imag], dtype)
+    if (dtype.is_floating_point or dtype.is_complex) and isinstance(value, int | float):
         return bool(abs(value) <= torch.finfo(dtype).max) or not math.isfinite(value)
     return isinstance(value, int) and torch.iinfo(dtype).min <= value <= torch.iinfo(dtype).max
 
 
-def _operator(key: str, tensors: list[Any]) -> list[Any]:
+def _operator(key: str, tensors: list[Any], n: int | None) -> list[Any]:
     executable = LOADED[key]
-    return _run(executable, tensors[executable.leader or 0], tensors, None)
+    return _run(executable, _leader(executable, tensors), tensors, None, n)
 
 
-def _operator_shapes(key: str, tensors: list[Any]) -> list[Any]:
+def _operator_shapes(key: str, tensors: list[Any], n: int | None) -> list[Any]:
+    """Checks nothing, since lengths may be symbols. The operator itself does."""
     executable = LOADED[key]
-    leader, slot = tensors[executable.leader or 0], executable.arguments[executable.leader or 0]
-    batch = tuple(leader.shape[: max(0, leader.ndim - len(slot.shape))])
+    leader, batch, sizes = _leader(executable, tensors), () if n is None else (n,), {}
+    for slot, tensor in zip(executable.arguments, tensors, strict=True):
+        if slot.is_batched:
+            batch = batch or tuple(tensor.shape[: max(0, tensor.ndim - len(slot.shape))])
+        for size, length in zip(slot.rows, [*tensor.shape, *[0] * len(slot.rows)], strict=False):
+            if isinstance(size, str):
+                sizes.setdefault(size, length)
+
+    def shape_of(slot: Slot) -> Shape:
+        if slot.kept is None:
+            return slot.shape_for(Extents(batch, sizes))
+        return (torch.library.get_ctx().new_dynamic_size(), *slot.shape)
+
     return [
-        leader.new_empty(output.shape_for(Extents(batch)), dtype=getattr(torch, output.dtype))
-        for output in executable.outputs
+        leader.new_empty(shape_of(slot), dtype=getattr(torch, slot.dtype))
+        for slot in executable.outputs
     ]
 
 
-torch.library.define("fus::call", "(str key, Tensor[] tensors) -> Tensor[]")
+def _leader(executable: Executable, tensors: list[Any]) -> Any:
+    """With no input, host arrays have become tensors too, and must not decide the device."""
+    if executable.leader is not None:
+        return tensors[executable.leader]
+    return next((tensor for tensor in tensors if tensor.is_cuda), tensors[0])
+
+
+torch.library.define("fus::call", "(str key, Tensor[] tensors, SymInt? n) -> Tensor[]")
 torch.library.impl("fus::call", "default", _operator)
 torch.library.register_fake("fus::call", _operator_shapes)

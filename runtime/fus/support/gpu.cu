@@ -24,6 +24,7 @@ const char* fus_gpu_error_message(cudaError_t error) { return cudaGetErrorString
 int fus_gpu_current_device(int* device) { return cudaGetDevice(device); }
 int fus_gpu_use_device(int device) { return cudaSetDevice(device); }
 
+int fus_gpu_memory(size_t* free, size_t* total) { return cudaMemGetInfo(free, total); }
 int fus_gpu_allocate(void** memory, size_t size) { return cudaMalloc(memory, size); }
 int fus_gpu_allocate_pinned(void** memory, size_t size) { return cudaMallocHost(memory, size); }
 int fus_gpu_free(void* memory) { return cudaFree(memory); }

@@ -6,3 +6,6 @@ $(OUT)/gpu.so: gpu.cu
 # Unoptimised: it only forwards a call, and XLA's header is slow to compile.
 $(OUT)/xla.so: xla.cpp
 	$(CXX) -std=c++17 -fPIC -w $(CXXFLAGS) -shared $< -o $@
+
+$(OUT)/opencl.so: opencl.cpp
+	$(CXX) -std=c++17 -fPIC $(LDFLAGS) -shared $< $(OPENCL_LIBS) -o $@
