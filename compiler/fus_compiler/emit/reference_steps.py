@@ -8,7 +8,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from fus_ir.dag import BatchCall, Call, Combining, Constant, Dag, Elementwise, Graph, Use, Value
+from fus_ir.dag import (
+    BatchCall,
+    Call,
+    Combining,
+    Constant,
+    Dag,
+    Elementwise,
+    Graph,
+    Take,
+    Use,
+    Value,
+)
 from fus_ir.types import BATCH_SIZE, Extent
 
 _TURNS: tuple[Extent, ...] = ((), (BATCH_SIZE,))
@@ -56,10 +67,9 @@ def _with_whole_arguments(call: Call, values: dict[str, Value]) -> Iterator[Call
     if not isinstance(call, BatchCall):
         yield call
         return
-    own_count = len(call.results) if isinstance(call, Combining) else len(call.args)
     args = list(call.args)
     for number, arg in enumerate(args):
-        uniform = number >= own_count
+        uniform = number >= _count_of_each_element(call)
         whole = Value(id="", dtype=arg.dtype) if isinstance(arg, Constant) else values[arg.value]
         if isinstance(arg, Use) and not arg.view and (uniform or not whole.uniform):
             continue
@@ -77,6 +87,13 @@ def _with_whole_arguments(call: Call, values: dict[str, Value]) -> Iterator[Call
         )
         args[number] = Use(value=name)
     yield call.model_copy(update={"args": tuple(args)})
+
+
+def _count_of_each_element(call: BatchCall) -> int:
+    """The arguments after so many are uniforms and tables."""
+    if isinstance(call, Combining) or (isinstance(call, Take) and call.results[0].uniform):
+        return len(call.results)
+    return len(call.args)
 
 
 def _stretches(calls: Sequence[Call]) -> list[list[Call]]:

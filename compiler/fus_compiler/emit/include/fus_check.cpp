@@ -105,11 +105,7 @@ void reference(const Reference& reference, Sizes sizes, void* const* wide_arrays
             const fus_status& status = window.compute(0);
             if (number == 0) ending->status = status;
             if (status.fault) report(&failures, 0, fault_element({status.fault}));
-            for (size_t a = 0; a < reference.arrays.size(); ++a) {
-                if (reference[a].role != Role::output) continue;
-                char* const to = Values(reference[a], wide_arrays[a]).row(window.first_row(reference[a]));
-                std::copy_n(window[a].data, window.own_rows(reference[a]) * window[a].row_bytes, to);
-            }
+            window.copy_outputs(wide_arrays);
         }
     });
     ending->status.fault = failures.fault;
@@ -120,7 +116,8 @@ void reference(const Reference& reference, Sizes sizes, void* const* wide_arrays
 namespace {
 
 void set_problem(fus_verdict& verdict, const std::string& problem) {
-    if (!verdict.problem[0]) snprintf(verdict.problem, sizeof verdict.problem, "%s", problem.c_str());
+    if (verdict.problem[0]) return;
+    snprintf(verdict.problem, sizeof verdict.problem, "%s", problem.c_str());
 }
 
 std::string problem_with_failure(const Batch& batch, long long element) {
@@ -158,9 +155,9 @@ void compare(const Reference& reference, Sizes sizes, void* const* arrays, const
              void* const* wide_arrays, const fus_ending* expected, fus_verdict* verdicts) {
     fus_verdict& on_ending = verdicts[0] = {};
     if (ending->refused_empty_batch != expected->refused_empty_batch) {
-        return set_problem(on_ending, expected->refused_empty_batch
-                                          ? "the run took an extreme of no elements, and did not fail"
-                                          : "the run failed for want of elements, but needs none");
+        return set_problem(on_ending, ending->refused_empty_batch
+                                          ? "the run failed for want of elements, but needs none"
+                                          : "the run did not fail, though it needs an element");
     }
     if (ending->refused_empty_batch) return;
 
@@ -168,9 +165,10 @@ void compare(const Reference& reference, Sizes sizes, void* const* arrays, const
     if (const auto fault = ending->status.fault) {
         return set_problem(on_ending, problem_with_failure(batch, fault_element({fault})));
     }
+    const Results got = {arrays, ending->status}, wanted = {wide_arrays, expected->status};
     std::vector<Findings> parts(part_count(batch.window_count()));
     in_parts(batch.window_count(), [&](int part, long long begin, long long end) {
-        parts[part].judge(batch, {arrays, ending->status}, {wide_arrays, expected->status}, begin, end);
+        parts[part].judge(batch, got, wanted, begin, end);
     });
     for (const Findings& part : parts) set_problem(on_ending, part.missed_failure);
     size_t output = 0;

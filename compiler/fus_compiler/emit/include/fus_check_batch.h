@@ -102,7 +102,9 @@ void store_results(const std::vector<Total>& totals, Values results, long long r
 void reduce_or_scan(const Step& step, Values terms, Values results, long long n) {
     std::vector<Total> totals(terms.parts, Total(step.op, *terms.array));
     for (long long row = 0; row < n; ++row) {
-        for (size_t at = 0; at < terms.parts; ++at) totals[at].take_in(terms[row * terms.parts + at]);
+        for (size_t at = 0; at < terms.parts; ++at) {
+            totals[at].take_in(terms[row * terms.parts + at]);
+        }
         if (step.kind == Kind::scan) store_results(totals, results, row);
     }
     if (step.kind == Kind::reduce) store_results(totals, results);
@@ -209,8 +211,9 @@ void sort(Kind kind, Values keys, Values results, long long n) {
     }
 }
 
+// The indices and the results may be uniforms.
 void take(Values from, Values indices, Values results, long long n) {
-    for (run.row = 0; run.row < n; ++run.row) {
+    for (run.row = 0; run.row < row_count(results.array->extent, run.sizes); ++run.row) {
         for (size_t at = 0; at < from.parts; ++at) {
             const size_t own = run.row * from.parts + at;
             const long long wanted = index(indices[own / from.array->scalar_parts()], n);

@@ -1,5 +1,5 @@
-// Runs the reference's steps on a window of the batch. The window is one element where the elements
-// are independent, so that such a program needs no memory for N of anything; else it is all of them.
+// Runs the reference's steps on a window of the batch. Where the elements are independent it is one
+// of them, so that such a program needs no memory for N of anything; else it is all of them.
 #ifndef FUS_CHECK_EVALUATION_H
 #define FUS_CHECK_EVALUATION_H
 
@@ -104,6 +104,15 @@ class Window {
     long long first_row(const Array& array) const { return array.is_batched() ? first_ : 0; }
     long long own_rows(const Array& array) const {
         return array.is_batched() || first_ == 0 ? batch_.rows_in_window(array.extent) : 0;
+    }
+
+    void copy_outputs(void* const* wide_arrays) const {
+        for (size_t a = 0; a < values_.size(); ++a) {
+            const Array& array = *values_[a].array;
+            if (array.role != Role::output) continue;
+            std::copy_n(values_[a].data, own_rows(array) * values_[a].row_bytes,
+                        Values(array, wide_arrays[a]).row(first_row(array)));
+        }
     }
 
   private:

@@ -93,8 +93,9 @@ class Output {
         size_t open = 0;
         for (Doubt& doubt : doubts_) {
             const size_t at = doubt.at;
-            if (at < known && doubt.range.reaches(got(at), values[at], array_.part_type())) continue;
-            doubts_[open++] = doubt;
+            if (at >= known || !doubt.range.reaches(got(at), values[at], array_.part_type())) {
+                doubts_[open++] = doubt;
+            }
         }
         doubts_.resize(open);
         is_count_open_ = is_count_open_ && !reaches_count(status);
@@ -183,7 +184,8 @@ struct Findings {
 
     void judge(const Batch& batch, Results got, Results expected, long long begin, long long end) {
         for (size_t a = 0; a < batch.reference.arrays.size(); ++a) {
-            if (batch.reference[a].role == Role::output) outputs.emplace_back(batch, a, got, expected);
+            if (batch.reference[a].role != Role::output) continue;
+            outputs.emplace_back(batch, a, got, expected);
         }
         Window window(batch);
         for (long long number = begin; number < end && missed_failure.empty(); ++number) {

@@ -38,7 +38,8 @@ std::vector<long long> sizes_for(const Reference& reference, Sizes stated, long 
 // Only what grows with N counts: the elements, and the tables that are drawn to suit them.
 long long bench_n(const Reference& reference, Sizes stated) {
     constexpr long long SAMPLE_N = 1 << 24;
-    const auto some = sizes_for(reference, stated, SAMPLE_N), none = sizes_for(reference, stated, 0);
+    const auto some = sizes_for(reference, stated, SAMPLE_N);
+    const auto none = sizes_for(reference, stated, 0);
     double bytes = 0;
     for (const Array& array : reference.arrays) {
         if (array.role == Role::intermediate) continue;
@@ -112,14 +113,18 @@ class Drawer {
         if (!array_.is_real()) low = std::ceil(low), high = std::ceil(high);
         const double value = low + (high - low) * random_.unit();
         if (!array_.is_real()) return std::floor(value);
-        const bool is_half = type_ < Type::f32;
-        const double held = is_half ? narrowed(type_, value) : type_ == Type::f32 ? float(value) : value;
-        return held < high ? value : low;
+        return as_stored(value) < high ? value : low;
+    }
+
+    double as_stored(double x) const {
+        return type_ == Type::f64 ? x : type_ == Type::f32 ? float(x) : narrowed(type_, x);
     }
 
     void draw_factor() {
         factor_.resize(parts_ / array_.scalar_parts());
-        for (Complex& entry : factor_) entry = {fitted(normal()), array_.is_complex() ? normal() : 0};
+        for (Complex& entry : factor_) {
+            entry = {fitted(normal()), array_.is_complex() ? normal() : 0};
+        }
     }
 
     // A A^H / n + I over the last two axes, for a normal A; for integers, n times that.
