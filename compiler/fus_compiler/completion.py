@@ -37,6 +37,8 @@ from fus_compiler.mapping.work import words
 from fus_ir.diagnostics import Error
 from fus_ir.plan import KernelPlan, Place, ValuePlan
 
+NOTHING_STATED = KernelPlan.model_construct(calls=())
+
 _USUAL_THREADS = (32, 64, 128, 256)
 _USUAL_LAYOUTS = 3
 _MOST_WORDS_ALONE = 160
@@ -80,7 +82,7 @@ def mappings(
             break
     if not legal:
         if not refused:
-            raise Error(no_legal_block(path))
+            raise Error(no_legal_block(body, device, path))
         smallest = min(refused, key=lambda mapping: mapping.allocation.shared_bytes)
         enforce(check_mapping(stated, smallest, path))
     return sorted(legal, key=lambda mapping: mapping.cycles)
@@ -90,6 +92,7 @@ def kernel_plan(mapping: Mapping) -> KernelPlan:
     """The mapping as a plan states it. Values inside functions and control flow are left out."""
     return KernelPlan(
         calls=tuple(call.id for call in mapping.body.calls),
+        totals=mapping.body.totals,
         lanes=mapping.placement.lanes,
         elements_per_block=mapping.block.elements,
         threads_per_block=mapping.block.threads,
@@ -155,7 +158,7 @@ class _Completion:
         possible = [lanes for lanes in powers if lanes >= needed and self._blocks(lanes)]
         whole = (s.result for s in self.body.computes if s.result.id not in self.body.pieced)
         computed = max((value.size * words(value) for value in whole), default=1)
-        largest = max(value.size for value in self.body.values.values())
+        largest = max((value.size for value in self.body.values.values()), default=1)
         fewest = computed / (
             _MOST_WORDS_ALONE if computed <= _MOST_WORDS_ALONE else MOST_SLOTS // 2
         )
@@ -179,19 +182,23 @@ class _Completion:
 
     def _blocks(self, lanes: int) -> list[Block]:
         threads, elements = self.stated.threads_per_block, self.stated.elements_per_block
+        sweeps = self.body.sweep is not None
+
+        def is_legal(block: Block) -> bool:
+            return is_legal_block(lanes, block, self.device, bool(self.streams), sweeps)
+
         if elements:
             choices = [threads] if threads else [lanes * elements]
-            if not threads and not is_legal_block(lanes, Block(lanes * elements, elements)):
+            if not threads and not is_legal(Block(lanes * elements, elements)):
                 choices = list(_USUAL_THREADS)
             blocks = [Block(count, elements) for count in choices]
         else:
             read_bytes = sum(value.bytes for value in self.body.imports if not value.uniform)
-            rounds = [
-                n for n in _USUAL_ROUNDS if n == 1 or 0 < n * read_bytes <= _MOST_BYTES_PER_THREAD
-            ]
+            most_bytes = _MOST_BYTES_PER_THREAD * (2 if sweeps else 1)
+            rounds = [n for n in _USUAL_ROUNDS if n == 1 or 0 < n * read_bytes <= most_bytes]
             choices = [threads] if threads else sorted({*_USUAL_THREADS, lanes})
             blocks = [Block(count, count * n // lanes) for count, n in product(choices, rounds)]
-        return [block for block in blocks if is_legal_block(lanes, block, bool(self.streams))]
+        return list(filter(is_legal, blocks))
 
     def placements(self, lanes: int) -> Iterator[Placement]:
         body, in_registers = self.body, self.placed("registers")

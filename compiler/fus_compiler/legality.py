@@ -7,17 +7,30 @@ from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from itertools import combinations
 
+from fus_compiler.batch.calls import Totals
+from fus_compiler.batch.flow import first_passes
+from fus_compiler.batch.reads import (
+    BATCH,
+    ENDS_A_PASS,
+    TAKES_TWO_PASSES,
+    extent_of,
+    is_repeatable,
+    kernel_extent,
+    own_reads,
+    whole_reads,
+)
 from fus_compiler.mapping.cost import Mapping
-from fus_compiler.mapping.device import MOST_THREADS_PER_BLOCK, REGISTER_CAPS, WARP_LANES
+from fus_compiler.mapping.device import MOST_THREADS_PER_BLOCK, REGISTER_CAPS, WARP_LANES, Device
 from fus_compiler.mapping.layout import MOST_SLOTS
 from fus_compiler.mapping.memory import Block
 from fus_compiler.mapping.steps import Body
 from fus_compiler.mapping.streams import find_streams
 from fus_compiler.mapping.tiles import VECTOR_BYTES
-from fus_ir.dag import Dag, Graph, Value
+from fus_ir.dag import BaseCall, Dag, Graph, Value
 from fus_ir.diagnostics import Diagnostic, Error, json_path
 from fus_ir.files import MOST_DIAGNOSTICS
 from fus_ir.plan import KernelPlan, Plan, ValuePlan
+from fus_ir.types import Extent
 
 Path = tuple[str | int, ...]
 MOST_ROUNDS = 64
@@ -42,41 +55,93 @@ def check_dag_hash(plan: Plan, dag: Dag) -> Iterator[Diagnostic]:
         yield fault(("dag_hash",), message, "plan again whenever the program or a param changes")
 
 
-def check_each_call_once(plan: Plan, graph: Graph) -> Iterator[Diagnostic]:
+def check_calls(plan: Plan, graph: Graph, dag: Dag) -> Iterator[Diagnostic]:
     calls = {call.id: call for call in graph.calls}
     seen: dict[str, Path] = {}
-    for name, path in _planned_calls(plan):
+    for name, path in _listed(plan, "calls"):
         if name not in calls:
             yield fault(path, f"the DAG has no call {name!r}", nearest(name, calls))
-        elif name in seen:
-            yield fault(path, f"call {name!r} already runs at {json_path(*seen[name])}")
-        seen.setdefault(name, path)
+        elif name in seen and (seen[name][1] == path[1] or not is_repeatable(calls[name], dag)):
+            hint = "another kernel may repeat a call only if both are sure to get the same bits"
+            yield fault(path, f"call {name!r} already runs at {json_path(*seen[name])}", hint)
+        seen[name] = path
     for name, call in calls.items():
         if name not in seen:
             yield fault(("kernels",), f"call {name!r} ({call.label} at {call.at}) is in no kernel")
+    for name, path in _listed(plan, "totals"):
+        if not isinstance(calls.get(name), TAKES_TWO_PASSES):
+            yield fault(path, f"{name!r} is no scan or filter of the DAG")
+        elif name in seen and seen[name][1] <= path[1]:  # type: ignore[operator]
+            yield fault(path, f"the totals of {name!r} must be taken before the kernel that has it")
 
 
-def check_call_order(plan: Plan, graph: Graph) -> Iterator[Diagnostic]:
+def check_call_order(plan: Plan, graph: Graph, dag: Dag) -> Iterator[Diagnostic]:
     """A cycle between kernels shows here too: one of them reads what a later one makes."""
-    calls = {call.id: call for call in graph.calls}
-    paths = dict(_planned_calls(plan))
-    makers = {value.id: call.id for call in graph.calls for value in call.results}
-    for name, path in paths.items():
-        for value in dict.fromkeys(calls[name].reads):
-            if value in makers and (later := paths[makers[value]]) > path:
-                message = f"call {name!r} reads {value!r} before call {makers[value]!r} makes it"
-                hint = "kernels run in order, so they cannot depend on each other in a cycle"
-                yield fault(
-                    path,
-                    f"{message}, at {json_path(*later)}",
-                    hint if later[1] != path[1] else None,
-                )
-
-
-def _planned_calls(plan: Plan) -> Iterator[tuple[str, Path]]:
+    order = _Order(plan, graph, dag)
     for number, kernel in enumerate(plan.kernels):
-        for place, name in enumerate(kernel.calls):
-            yield name, ("kernels", number, "calls", place)
+        yield from order.check(kernel, ("kernels", number))
+
+
+class _Order:
+    """Walks a plan's kernels, knowing what those so far have left."""
+
+    def __init__(self, plan: Plan, graph: Graph, dag: Dag) -> None:
+        self.dag, self.calls = dag, {call.id: call for call in graph.calls}
+        self.makers = {value.id: call for call in graph.calls for value in call.results}
+        self.paths = dict(reversed(list(_listed(plan, "calls"))))
+        self.complete = {value.id for value in graph.parameters}
+        self.totalled: set[str] = set()
+
+    def check(self, kernel: KernelPlan, path: Path) -> Iterator[Diagnostic]:
+        own = [self.calls[name] for name in kernel.calls]
+        totals = first_passes([self.calls[name] for name in kernel.totals])
+        places: list[tuple[BaseCall, Path]] = [
+            *((call, (*path, "calls", place)) for place, call in enumerate(own)),
+            *((call, (*path, "totals")) for call in totals.values()),
+        ]
+        coming = {value.id for call in own for value in call.results}
+        ready: set[str] = set()
+        extent = kernel_extent(call for call, _ in places)
+        for call, here in places:
+            if extent_of(call) not in ((), extent):
+                message = f"call {call.id!r} runs for {_each(extent_of(call))}"
+                yield fault(here, f"{message}, but this kernel for {_each(extent)}")
+            for name in dict.fromkeys(own_reads(call, self.dag)):
+                if name not in ready and (name in coming or name not in self.complete):
+                    yield self._too_early(call, name, here)
+            whole = [*whole_reads(call, self.dag)]
+            for name, first in first_passes([call]).items():
+                whole += first.reads if name not in self.totalled else ()
+            missing = (name for name in dict.fromkeys(whole) if name not in self.complete)
+            yield from (self._too_early(call, name, here) for name in missing)
+            ready.update(() if isinstance(call, ENDS_A_PASS) else (v.id for v in call.results))
+        self.complete |= coming
+        self.totalled.update(totals, first_passes(own))
+
+    def _too_early(self, call: BaseCall, name: str, path: Path) -> Diagnostic:
+        maker = self.makers[name]
+        reader, later = call.of.id if isinstance(call, Totals) else call.id, self.paths[maker.id]
+        if later[1] == path[1] and later < path:
+            message = f"call {reader!r} needs all of {name!r}, which this kernel is still making"
+            hint = "put it in a later kernel"
+            if isinstance(call, TAKES_TWO_PASSES):
+                hint += ", or list it in the `totals` of an earlier one"
+            return fault(path, message, hint)
+        message = f"call {reader!r} reads {name!r} before call {maker.id!r} makes it"
+        hint = "kernels run in order, so they cannot depend on each other in a cycle"
+        return fault(
+            path, f"{message}, at {json_path(*later)}", hint * (later[1] != path[1]) or None
+        )
+
+
+def _each(extent: Extent) -> str:
+    return "each element" if extent == BATCH else f"each row of [{', '.join(map(str, extent))}]"
+
+
+def _listed(plan: Plan, field: str) -> Iterator[tuple[str, Path]]:
+    for number, kernel in enumerate(plan.kernels):
+        for place, name in enumerate(getattr(kernel, field)):
+            yield name, ("kernels", number, field, place)
 
 
 def check_buffers(plan: Plan, lives: dict[str, range]) -> Iterator[Diagnostic]:
@@ -130,22 +195,29 @@ def _check_block(stated: KernelPlan, path: Path) -> Iterator[Diagnostic]:
         yield fault((*path, "threads_per_block"), message)
 
 
-def is_legal_block(lanes: int, block: Block, streams: bool = False) -> bool:
+def is_legal_block(
+    lanes: int, block: Block, device: Device, streams: bool = False, sweeps: bool = False
+) -> bool:
     threads, elements = block
+    if sweeps and (threads != max(lanes, WARP_LANES) or elements.bit_count() != 1):
+        return False
     rounds, left_over = divmod(lanes * elements, threads)
-    whole_warps = threads % WARP_LANES == 0 and threads <= MOST_THREADS_PER_BLOCK
+    whole_warps = threads % WARP_LANES == 0 and threads <= device.most_threads
     own_barrier = lanes <= WARP_LANES or elements == 1
     most_rounds = MOST_ROUNDS if lanes == 1 and not streams else 1
     return whole_warps and own_barrier and not left_over and 1 <= rounds <= most_rounds
 
 
-def no_legal_block(path: Path) -> Diagnostic:
+def no_legal_block(body: Body, device: Device, path: Path) -> Diagnostic:
     rule = (
         f"lanes * elements_per_block must equal threads_per_block, a multiple of {WARP_LANES} "
-        f"up to {MOST_THREADS_PER_BLOCK}; with one lane and no streamed value it may be up to "
+        f"up to {device.most_threads}; with one lane and no streamed value it may be up to "
         f"{MOST_ROUNDS} times as much, and an element of more than {WARP_LANES} lanes has a "
         "block to itself"
     )
+    if body.sweep:
+        rule += "; a block that works across the batch is one warp or one element, and has a "
+        rule += "power of two of elements"
     return fault(path, "no block has the stated lanes, elements and threads", rule)
 
 
@@ -201,6 +273,9 @@ def check_mapping(stated: KernelPlan, mapping: Mapping, path: Path) -> Iterator[
     yield from _check_overlaps(
         [n for n, v in stated.values.items() if v.offset is not None], mapping, path
     )
+    sweep = mapping.body.sweep
+    if sweep and mapping.rounds > 1 and sweep.carried & mapping.placement.in_memory:
+        yield fault(path, "totals too large for registers allow only one element for each thread")
     needed_bytes, device = mapping.allocation.shared_bytes, mapping.device
     if needed_bytes > (limit := device.shared_bytes_per_block):
         message = f"the kernel needs {needed_bytes} shared bytes; the limit is {limit}"

@@ -1,18 +1,23 @@
 """A plan checked against its DAG and filled in: the mapped kernels and the buffers between them."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import count
+from typing import cast
 
 from fus_compiler import legality
-from fus_compiler.completion import best_mapping, kernel_plan
+from fus_compiler.batch.calls import Sorting, Totals
+from fus_compiler.batch.flow import Flow, Link, flow_of, needs_of
+from fus_compiler.batch.passes import Abilities, passes_of
+from fus_compiler.batch.spans import level_of
+from fus_compiler.completion import NOTHING_STATED, best_mapping, kernel_plan
+from fus_compiler.mapping.bodies import body_of_pass
 from fus_compiler.mapping.cost import Mapping
-from fus_compiler.mapping.device import Device, load_device
-from fus_compiler.mapping.flattening import body_of_kernel
+from fus_compiler.mapping.device import Device, device_for
 from fus_compiler.mapping.inlining import Opener
 from fus_compiler.mapping.steps import Body
 from fus_compiler.simd.mapping import SimdMapping, simd_mapping
-from fus_ir.dag import Call, Dag, Graph
+from fus_ir.dag import BaseCall, Call, Dag, Graph, Value
 from fus_ir.diagnostics import Error
 from fus_ir.plan import KernelPlan, Plan
 
@@ -21,32 +26,68 @@ from fus_ir.plan import KernelPlan, Plan
 class Schedule:
     graph: Graph
     """The main graph, with the plan's calls opened."""
-    kernels: tuple[Mapping | SimdMapping, ...]
+    flow: Flow
+    steps: tuple[Mapping | SimdMapping | Sorting, ...]
+    """One for each link of the flow."""
     buffers: dict[str, int]
 
+    @property
+    def kernels(self) -> tuple[Mapping | SimdMapping, ...]:
+        """The plan's own, without the passes that serve them."""
+        steps = zip(self.flow.links, self.steps, strict=True)
+        return tuple(s for link, s in steps if link.work.is_planned and not isinstance(s, Sorting))
+
     def filled(self, plan: Plan) -> Plan:
-        kernels = tuple(
-            m.plan if isinstance(m, SimdMapping) else kernel_plan(m) for m in self.kernels
-        )
-        return plan.model_copy(update={"kernels": kernels, "buffers": self.buffers})
+        return with_buffers(with_kernels(plan, self.kernels), self.graph, self.buffers)
 
 
 def make_schedule(dag: Dag, plan: Plan) -> Schedule:
     legality.enforce(legality.check_dag_hash(plan, dag))
-    graph = opened_graph(dag, plan.opened)
-    device = None if plan.target == "cpu" else load_device(plan.arch)
-    legality.enforce(legality.check_each_call_once(plan, graph))
-    legality.enforce(legality.check_call_order(plan, graph))
-
-    calls, cutter = {call.id: call for call in graph.calls}, Cutter(dag, graph)
-    bodies = [cutter.body([calls[name] for name in kernel.calls]) for kernel in plan.kernels]
-    lives = buffer_lives(graph, bodies)
+    graph, device = opened_graph(dag, plan.opened), device_of(dag, plan)
+    legality.enforce(legality.check_calls(plan, graph, dag))
+    legality.enforce(legality.check_call_order(plan, graph, dag))
+    flow = flow_of(dag, graph, plan.kernels, abilities_of(plan, device))
+    named = graph.values()
+    lives = {name: life for name, life in flow.lives.items() if name in named}
     legality.enforce(legality.check_buffers(plan, lives))
-    kernels = tuple(
-        _mapping(body, stated, device, ("kernels", number))
-        for number, (body, stated) in enumerate(zip(bodies, plan.kernels, strict=True))
+    calls = {call.id: call for call in graph.calls}
+
+    def step(link: Link) -> Mapping | SimdMapping | Sorting:
+        if isinstance(first := link.work.calls[0], Sorting):
+            return first
+        body = body_of_pass(link.work, flow.values, link.wanted, flow.repeated, dag)
+        stated = NOTHING_STATED
+        if link.work.is_planned:
+            stated = plan.kernels[link.kernel]
+            body = replace(body, calls=tuple(calls[n] for n in stated.calls), totals=stated.totals)
+        return _mapping(body, stated, device, ("kernels", link.kernel))
+
+    steps = tuple(map(step, flow.links))
+    return Schedule(graph, flow, steps, assign_buffers(flow, plan.buffers))
+
+
+def device_of(dag: Dag, plan: Plan) -> Device | None:
+    return None if plan.target == "cpu" else device_for(dag, plan.arch, plan.target)
+
+
+def abilities_of(plan: Plan, device: Device | None) -> Abilities:
+    return Abilities(
+        has_f64=device is None or bool(device.has_f64),
+        has_atomics=device is None or not device.is_opencl,
+        splits_sums=device is not None,
+        adds_in_any_order=not plan.reproducible,
     )
-    return Schedule(graph, kernels, assign_buffers(graph, lives, plan.buffers))
+
+
+def with_kernels(plan: Plan, kernels: Sequence[Mapping | SimdMapping]) -> Plan:
+    stated = tuple(m.plan if isinstance(m, SimdMapping) else kernel_plan(m) for m in kernels)
+    return plan.model_copy(update={"kernels": stated})
+
+
+def with_buffers(plan: Plan, graph: Graph, buffers: dict[str, int]) -> Plan:
+    """A plan names only the graph's values."""
+    named = graph.values()
+    return plan.model_copy(update={"buffers": {n: buffers[n] for n in buffers if n in named}})
 
 
 def _mapping(
@@ -71,43 +112,61 @@ def opened_graph(dag: Dag, opened: Iterable[str]) -> Graph:
 
 
 class Cutter:
-    """Cuts kernels out of a main graph."""
+    """Cuts kernels out of a graph, for a planner to try."""
 
-    def __init__(self, dag: Dag, graph: Graph) -> None:
-        self._dag, self.values, self._outputs = dag, graph.values(), graph.result_ids()
+    def __init__(
+        self,
+        dag: Dag,
+        graph: Graph,
+        abilities: Abilities | None = None,
+        repeated: Collection[str] = (),
+    ) -> None:
+        self._dag, self._abilities, self._repeated = dag, abilities or Abilities(), repeated
+        self.values, self._outputs = graph.values(), graph.result_ids()
         self._readers: dict[str, set[str]] = {name: set() for name in self.values}
         for call in graph.calls:
             for name in call.reads:
                 self._readers[name].add(call.id)
 
-    def wanted(self, calls: Sequence[Call]) -> set[str]:
+    def wanted(self, calls: Sequence[BaseCall]) -> set[str]:
         """The results of these calls that are outputs, or that other calls read."""
         inside = {call.id for call in calls}
         made = (value.id for call in calls for value in call.results)
         return {name for name in made if name in self._outputs or self._readers[name] - inside}
 
-    def body(self, calls: Sequence[Call]) -> Body:
-        return body_of_kernel(calls, self.values, self.wanted(calls), self._dag)
+    def body(self, calls: Sequence[BaseCall]) -> Body:
+        passes = passes_of(calls, self.values, self._dag, self._abilities)
+        (work,) = (each for each in passes if each.is_planned)
+        needs = (needs_of(other, self._dag) for other in passes if other is not work)
+        wanted = self.wanted(calls).union(*needs)
+        body = body_of_pass(work, self.values, wanted, self._repeated, self._dag)
+        totals = tuple(call.of.id for call in calls if isinstance(call, Totals))
+        own = cast(tuple[Call, ...], tuple(c for c in calls if not isinstance(c, Totals)))
+        return replace(body, calls=own, totals=totals)
 
 
-def buffer_lives(graph: Graph, bodies: Sequence[Body]) -> dict[str, range]:
-    """For each value that only passes between kernels, the kernels during which it is needed."""
-    outputs = graph.result_ids()
-    last_reader = {value.id: n for n, body in enumerate(bodies) for value in body.imports}
+def buffer_lives(graph, bodies):  # type: ignore  # until explain reads Schedule.flow.lives
+    last = {v.id: n for n, body in enumerate(bodies) for v in body.imports}
     return {
-        value.id: range(number, last_reader[value.id] + 1)
-        for number, body in enumerate(bodies)
-        for value in body.exports
-        if value.id not in outputs
+        v.id: range(n, last[v.id] + 1)
+        for n, b in enumerate(bodies)
+        for v in b.exports
+        if v.id in last and v.id not in graph.result_ids()
     }
 
 
-def assign_buffers(graph: Graph, lives: dict[str, range], stated: dict[str, int]) -> dict[str, int]:
+def assign_buffers(flow: Flow, stated: dict[str, int]) -> dict[str, int]:
     """Largest first, so that a small value never makes a buffer grow."""
-    values, numbers = graph.values(), dict(stated)
+    values, lives, numbers = flow.values, flow.lives, dict(stated)
     busy: dict[int, set[int]] = {}
-    for name in sorted(lives, key=lambda n: (n not in stated, values[n].uniform, -values[n].bytes)):
+    for name in sorted(
+        lives, key=lambda n: (n not in stated, _is_small(values[n]), -values[n].bytes)
+    ):
         if name not in stated:
             numbers[name] = next(n for n in count() if busy.get(n, set()).isdisjoint(lives[name]))
         busy.setdefault(numbers[name], set()).update(lives[name])
     return {name: numbers[name] for name in lives}
+
+
+def _is_small(value: Value) -> bool:
+    return value.uniform or level_of(value.extent) > 0

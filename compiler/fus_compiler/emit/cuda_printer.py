@@ -4,6 +4,12 @@ from collections.abc import Iterator
 
 from fus_compiler.emit.printer import ATOM, INDENT, Printer, indented
 from fus_compiler.kernel_ir import nodes as k
+from fus_compiler.kernel_ir.walk import every_statement, reads
+
+_FACTS = (
+    (k.ELEMENT_NUMBER, "block.first + element"),
+    (k.LAST_PLACE, "block.last_place(element)"),
+)
 
 
 class CudaPrinter(Printer):
@@ -14,10 +20,15 @@ class CudaPrinter(Printer):
                 listed = ", ".join(map(self.text, values))
                 yield f"fus::{function}<{len(values)}>(&{self.entry(address)}, {{{listed}}});"
             case k.For():
-                yield "#pragma unroll 1"
+                yield "#pragma unroll" + ("" if statement.unrolled else " 1")
                 yield from super().statement(statement)
             case k.Report(site):
                 yield f"fus::report(status, {site}, block.first + element);"
+            case k.Deposit(sink, index, values, wanted):
+                place = f"{_table(sink)}, {self.text(index)}, {self.text(wanted)}"
+                yield f"{sink.name}::deposit({place}, {{{', '.join(map(self.text, values))}}});"
+            case k.Sweep(body):
+                yield from self._sweep(body)
             case k.Barrier(k.Scope.BLOCK):
                 yield "block.sync();"
             case k.Barrier(divergent=divergent):
@@ -41,10 +52,19 @@ class CudaPrinter(Printer):
             case _:
                 yield from super().statement(statement)
 
+    def _sweep(self, body: k.Statements) -> Iterator[str]:
+        yield ""
+        yield from (f"{sink.name}::open();" for sink in self.kernel.sinks)
+        yield "#pragma unroll 1"
+        head = "for (Block block = start; block.first < span_end; block.advance(n))"
+        yield from self.braced(head, body)
+        yield from (f"{sink.name}::close({_table(sink)});" for sink in self.kernel.sinks)
+
     def _each_element(self, body: k.Statements, rounds: int) -> Iterator[str]:
-        lines = iter(
-            ["[[maybe_unused]] const bool active = element < block.count;", *self.block(body)]
-        )
+        used = {operand for statement in every_statement(body) for operand in reads(statement)}
+        facts = (f"const {self.c_type(s)} {s.name} = {text};" for s, text in _FACTS if s in used)
+        active = "[[maybe_unused]] const bool active = element < block.count;"
+        lines = iter([active, *facts, *self.block(body)])
         yield ""
         if self.kernel.lanes > 1:
             yield "[[maybe_unused]] const int lane = block.lane();"
@@ -75,4 +95,14 @@ class CudaPrinter(Printer):
             case k.Shuffle(value=value, lane=lane, divergent=divergent):
                 function = "block.shuffle" + ("<fus::divergent>" if divergent else "")
                 return f"{function}({self.text(value)}, {self.text(lane)})", ATOM
+            case k.Neighbour(value=value, place=place, backwards=backwards):
+                function = "block.earlier" if backwards else "block.at_place"
+                return f"{function}({self.text(value)}, {self.text(place)})", ATOM
+            case k.Operation(dtype, "add" | "subtract" as op, args, True) if dtype.is_float:
+                return f"fus::{op}_apart({', '.join(map(self.text, args))})", ATOM
         return super().spelt(expression)
+
+
+def _table(sink: k.Sink) -> str:
+    listed = ", ".join(sink.arguments)
+    return f"fus::SplitSums{{{listed}}}" if len(sink.arguments) > 1 else listed

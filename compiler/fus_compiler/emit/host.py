@@ -1,13 +1,17 @@
 """Writes a program's C header and `host.cpp`, the one place that knows the launch sequence."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 
-from fus_compiler.emit.interface import c_string, pointer_type, ports
-from fus_compiler.emit.spelling import comment
+from fus_compiler.batch.passes import kept_count
+from fus_compiler.batch.spans import level_of, spans_of
+from fus_compiler.emit.interface import c_product, c_string, pointer_type, ports, size_names
+from fus_compiler.emit.spelling import C_TYPES, comment
 from fus_compiler.emit.templating import render
-from fus_compiler.lower.program import CpuLaunch, Launch, Program, WorkspaceBuffer
-from fus_ir.dag import Value
+from fus_compiler.lower.program import CpuLaunch, Launch, Program, Sort, WorkspaceBuffer
+from fus_ir.dag import BatchReduce, Value
+from fus_ir.types import Extent
 
 MOST_BLOCKS = 2**31 - 1
 MOST_ELEMENTS_IN_STATUS = 2**43
@@ -19,7 +23,7 @@ class Part:
     """A stretch of the workspace."""
 
     bytes: str
-    """A C expression in `n`."""
+    """A C expression in the sizes."""
     comment: str
 
 
@@ -51,94 +55,129 @@ CPU = Dialect(
 
 
 def header_source(program: Program) -> str:
-    return render("interface.h", symbol=program.symbol, ports=ports(program.dag))
+    sizes = size_names(program.dag).values()
+    return render("interface.h", symbol=program.symbol, ports=ports(program.dag), sizes=sizes)
 
 
 def host_source(program: Program, header: str) -> str:
-    addresses = {port.value.id: port.c_name for port in ports(program.dag)}
-    for number, buffer in enumerate(program.buffers):
-        addresses |= {value.id: f"part({number})" for value in buffer.values}
-    scratch = f"part({len(program.buffers)})"
-    return render(
-        "host.cpp",
-        header=header,
-        symbol=program.symbol,
-        ports=ports(program.dag),
-        launches=[(each, _parameters(each, addresses, scratch)) for each in program.launches],
-        parts=[*map(_buffer_part, program.buffers), *_scratch_parts(program.launches)],
-        sites=[c_string(str(site)) for site in program.fault_sites],
-        can_fail=any(launch.can_fail for launch in program.launches),
-        most_elements=_most_elements(program),
-        dialect=CPU if program.plan.target == "cpu" else CUDA,
-        fields=_fields,
-        bytes_of=_bytes_of,
-        count_for=_count_for,
-    )
+    dialect = CPU if program.plan.target == "cpu" else CUDA
+    return render("host.cpp", header=header, dialect=dialect, host=Host(program))
 
 
-def _fields(launch: Launch | CpuLaunch) -> tuple[str | int, ...]:
-    """Those after the name."""
-    if isinstance(launch, CpuLaunch):
-        cost = (
-            sum(a.value.bytes for a in launch.arguments if not a.value.uniform),
-            f"{launch.nanoseconds:.3g}",
+class Host:
+    """What the template lays out, each piece as C."""
+
+    def __init__(self, program: Program) -> None:
+        self.program, self.ports = program, ports(program.dag)
+        self.sizes = list(size_names(program.dag).values())
+        self.names = size_names(program.dag) | {
+            spans.name: f"spans_{number}.count" for number, spans in enumerate(program.spans)
+        }
+        self.addresses = {port.value.id: port.c_name for port in self.ports}
+        for number, buffer in enumerate(program.buffers):
+            self.addresses |= {value.id: f"part({number})" for value in buffer.values}
+        filtered = [port for port in self.ports if port.kept is not None]
+        self.addresses |= {kept_count(p.value).id: f"&status->kept[{p.kept}]" for p in filtered}
+        self.scratch = f"part({len(program.buffers)})"
+        self.needs_status = bool(filtered) or any(each.can_fail for each in program.launches)
+        self.sites = [c_string(str(site)) for site in program.fault_sites]
+
+    def bytes_of(self, value: Value) -> str:
+        return c_product(value.extent, self.names, value.bytes)
+
+    def spans(self) -> Iterator[str]:
+        for number, spans in enumerate(self.program.spans):
+            rule = f"{spans.wanted}, {spans.shortest}, {spans.longest}"
+            yield f"Spans spans_{number}({c_product(spans.of, self.names)}, {rule})"
+
+    def extents(self) -> Iterator[str]:
+        """The lengths of all that the caller's sizes make up, which must not overflow."""
+        found = [(name,) for name in size_names(self.program.dag)] + [
+            v.extent for v in self._stored()
+        ]
+        for extent in dict.fromkeys(found):
+            if not level_of(extent) and any(isinstance(length, str) for length in extent):
+                yield ", ".join(c_product((length,), self.names) for length in extent)
+
+    def empty_batch(self) -> str | None:
+        """Why the program needs an element, if it does."""
+        for call in self.program.dag.main.calls:
+            if isinstance(call, BatchReduce) and call.op in ("min", "max", "argmin", "argmax"):
+                return c_string(f"{call.at}: error: batch.{call.op} needs at least one element")
+        return None
+
+    def fields(self, launch: Launch | CpuLaunch) -> tuple[str | int, ...]:
+        """Those of a `Kernel` after its name."""
+        if isinstance(launch, CpuLaunch):
+            moved = (
+                a.value.bytes for a in launch.arguments if a.value.extent == launch.extent != ()
+            )
+            cost = sum(moved), f"{launch.nanoseconds:.3g}"
+            return launch.kernel.elements, launch.scratch_bytes_per_thread, *cost
+        block = launch.threads, launch.elements_per_block, launch.shared_bytes
+        return f"(const void*){launch.kernel.name}", *block, launch.most_blocks or MOST_BLOCKS
+
+    def parameters(self, launch: Launch | CpuLaunch) -> list[Parameter]:
+        """All of a kernel's but the span and the batch."""
+        parameters = [
+            Parameter(pointer_type(each.value, each.written), self.addresses[each.value.id])
+            for each in launch.arguments
+        ]
+        if isinstance(launch, Launch) and launch.scratch_bytes_per_block:
+            parameters.append(Parameter("unsigned char*", self.scratch))
+        if launch.can_fail:
+            parameters.append(Parameter("fus::Status*", "reinterpret_cast<fus::Status*>(status)"))
+        return parameters + [Parameter("long long", self.names[size]) for size in launch.sizes]
+
+    def grid(self, launch: Launch | CpuLaunch) -> str:
+        """The elements, and the length of a span or 0."""
+        spans = self.names[str(spans_of(launch.extent)[0])] if launch.kernel.sweeps else ""
+        return f"{self._count(launch.extent)}, {spans.replace('.count', '.length') or 0}"
+
+    def sorting(self, sort: Sort) -> str:
+        arrays = ", ".join(self.addresses[value.id] for value in (sort.keys, sort.result))
+        function = f"{'argsort' if sort.argsort else 'sort'}<{C_TYPES[sort.keys.dtype]}>"
+        return f"{function}({self._count(sort.result.extent)}, {arrays}, {self.scratch}, stream)"
+
+    def parts(self) -> list[Part]:
+        """Steps run one after another, so they share their scratch."""
+        parts = list(map(self._buffer_part, self.program.buffers))
+        if needs := list(self._scratch_needs()):
+            parts.append(Part(_maximum(needs), comment("the scratch of one step at a time")))
+        return parts
+
+    def _buffer_part(self, buffer: WorkspaceBuffer) -> Part:
+        largest = {value.extent: value for value in sorted(buffer.values, key=lambda v: v.bytes)}
+        names = ", then ".join(value.id for value in buffer.values)
+        return Part(_maximum(map(self.bytes_of, largest.values())), comment(names))
+
+    def _scratch_needs(self) -> Iterator[str]:
+        for number, launch in enumerate(self.program.launches):
+            if isinstance(launch, Launch) and (size_bytes := launch.scratch_bytes_per_block):
+                yield f"KERNELS[{number}].blocks({self.grid(launch)}) * {size_bytes}"
+        for sort in self.program.steps:
+            if isinstance(sort, Sort):
+                count, argsort = self._count(sort.result.extent), str(sort.argsort).lower()
+                yield f"sort_bytes<{C_TYPES[sort.keys.dtype]}>({count}, {argsort})"
+
+    def _count(self, extent: Extent) -> str:
+        return c_product(extent, self.names)
+
+    def _stored(self) -> list[Value]:
+        buffered = (value for buffer in self.program.buffers for value in buffer.values)
+        return [*(port.value for port in self.ports), *buffered]
+
+    def most_elements(self) -> int:
+        """Beyond this a grid, a size or the status record would overflow."""
+        grids = (
+            MOST_BLOCKS * launch.elements_per_block
+            for launch in self.program.launches
+            if isinstance(launch, Launch) and launch.extent and launch.most_blocks is None
+            if not level_of(launch.extent)
         )
-        return launch.kernel.elements, launch.scratch_bytes_per_thread, *cost
-    block = launch.threads, launch.elements_per_block, launch.shared_bytes
-    return f"(const void*){launch.kernel.name}", *block, launch.most_blocks or MOST_BLOCKS
+        element_bytes = sum(value.bytes for value in self._stored())
+        return min(MOST_ELEMENTS_IN_STATUS, MOST_BYTES // max(element_bytes, 1), *grids)
 
 
-def _parameters(
-    launch: Launch | CpuLaunch, addresses: dict[str, str], scratch: str
-) -> list[Parameter]:
-    """All of a kernel's parameters but the last."""
-    parameters = [
-        Parameter(pointer_type(argument.value, argument.written), addresses[argument.value.id])
-        for argument in launch.arguments
-    ]
-    if isinstance(launch, Launch) and launch.scratch_bytes_per_block:
-        parameters.append(Parameter("unsigned char*", scratch))
-    if launch.can_fail:
-        parameters.append(Parameter("fus::Status*", "reinterpret_cast<fus::Status*>(status)"))
-    return parameters
-
-
-def _buffer_part(buffer: WorkspaceBuffer) -> Part:
-    largest = {value.uniform: value for value in sorted(buffer.values, key=lambda v: v.bytes)}
-    names = ", then ".join(value.id for value in buffer.values)
-    return Part(_maximum([_bytes_of(value) for value in largest.values()]), comment(names))
-
-
-def _scratch_parts(launches: tuple[Launch | CpuLaunch, ...]) -> list[Part]:
-    """Kernels run one after another, so they share their scratch."""
-    needs = [
-        f"KERNELS[{number}].blocks({_count_for(launch)}) * {launch.scratch_bytes_per_block}"
-        for number, launch in enumerate(launches)
-        if isinstance(launch, Launch) and launch.scratch_bytes_per_block
-    ]
-    return [Part(_maximum(needs), comment("values too large for the chip"))] if needs else []
-
-
-def _bytes_of(value: Value) -> str:
-    return str(value.bytes) if value.uniform else f"n * {value.bytes}"
-
-
-def _count_for(launch: Launch | CpuLaunch) -> str:
-    return "1" if launch.once else "n"
-
-
-def _maximum(sizes: list[str]) -> str:
-    return reduce(lambda a, b: f"fus::maximum<long long>({a}, {b})", sizes or ["0"])
-
-
-def _most_elements(program: Program) -> int:
-    """Beyond this a grid, a size or the status record would overflow."""
-    grids = (
-        MOST_BLOCKS * launch.elements_per_block
-        for launch in program.launches
-        if isinstance(launch, Launch) and not launch.once and launch.most_blocks is None
-    )
-    stored = [port.value for port in ports(program.dag)]
-    stored += [value for buffer in program.buffers for value in buffer.values]
-    element_bytes = sum(value.bytes for value in stored)
-    return min(MOST_ELEMENTS_IN_STATUS, MOST_BYTES // max(element_bytes, 1), *grids)
+def _maximum(sizes: Iterable[str]) -> str:
+    return reduce(lambda a, b: f"fus::maximum<long long>({a}, {b})", sizes)

@@ -8,6 +8,7 @@ from fus_compiler.emit.spelling import C_TYPES, literal
 from fus_compiler.emit.templating import render
 from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.lower.program import CpuLaunch, Program
+from fus_compiler.mapping.sinks import sink_slots
 
 
 def cuda_source(program: Program) -> str:
@@ -16,6 +17,7 @@ def cuda_source(program: Program) -> str:
         program,
         kernels=[launch.kernel for launch in program.launches],
         parameters=_cuda_parameters,
+        slots=lambda sink: sink_slots(sink.dtype.bytes, sink.width),
         body_lines=lambda kernel: CudaPrinter(kernel, program.dag).lines(),
     )
 
@@ -40,17 +42,21 @@ def _render(template: str, program: Program, **context: object) -> str:
 def _cuda_parameters(kernel: k.Kernel) -> list[str]:
     """As `lower.program` lists them."""
     scratch = ["unsigned char* all_scratch"] if kernel.scratch_bytes else []
-    return [*_arrays(kernel), *scratch, *_status(kernel), "long long n"]
+    return [*_arrays(kernel), *scratch, *_status(kernel), *_sizes(kernel), "long long n"]
 
 
 def _cpu_parameters(kernel: k.Kernel) -> list[str]:
-    return [*_arrays(kernel), *_status(kernel), "const fus::Stretch stretch"]
+    return [*_arrays(kernel), *_status(kernel), *_sizes(kernel), "const fus::Stretch stretch"]
 
 
 def _arrays(kernel: k.Kernel) -> list[str]:
     return [
         f"{'' if p.written else 'const '}{C_TYPES[p.dtype]}* {p.name}" for p in kernel.parameters
     ]
+
+
+def _sizes(kernel: k.Kernel) -> list[str]:
+    return [f"long long {name}" for name in (*kernel.sizes, *["span"] * kernel.sweeps)]
 
 
 def _status(kernel: k.Kernel) -> list[str]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from fus_compiler.emit.printer import ATOM, Printer, indented
+from fus_compiler.emit.printer import ATOM, SUM, Printer, indented
 from fus_compiler.emit.simd_spelling import VECTOR_TYPES, vector_operation
 from fus_compiler.emit.spelling import C_TYPES, infix
 from fus_compiler.kernel_ir import nodes as k
@@ -20,7 +20,7 @@ from fus_ir.types import DType
 class SimdPrinter(Printer):
     def __init__(self, simd: SimdKernel, dag: Dag) -> None:
         super().__init__(simd.kernel, dag)
-        self.variation = simd.variation
+        self.variation, self.flows = simd.variation, simd.flows
         self.mask: k.Expression = TRUE
         self.reused = _reused_loads(simd.kernel)
 
@@ -33,6 +33,16 @@ class SimdPrinter(Printer):
                 self.mask = mask
                 yield from self.block(effect)
                 self.mask = TRUE
+            case k.Sweep(body):
+                yield "for (long long first = start; first < end; first += ELEMENTS) {"
+                yield from indented(self._each_block(body))
+                yield "}"
+            case k.For(unrolled=True):
+                yield "#pragma GCC unroll 8"
+                yield from super().statement(statement)
+            case k.Deposit(sink, index, values, wanted):
+                listed = ", ".join(map(self._vector, (index, wanted, *values)))
+                yield f"{sink.name}.deposit({listed});"
             case IfAny(mask, then):
                 yield from self.braced(f"if (simd::worth_running({self.text(mask)}))", then)
             case BreakUnlessAny(mask):
@@ -64,6 +74,16 @@ class SimdPrinter(Printer):
             case _:
                 yield from super().statement(statement)
 
+    def _each_block(self, body: k.Statements) -> Iterator[str]:
+        yield "const simd::Block<ELEMENTS> block{stretch, first};"
+        yield from (f"flow_{argument}.begin(block);" for argument in self.flows)
+        used = {operand for statement in every_statement(body) for operand in reads(statement)}
+        if k.ELEMENT_NUMBER in used:
+            yield "const auto element_number = block.element_numbers();"
+        if k.LAST_PLACE in used:
+            yield "const int last_place = block.count() - 1;"
+        yield from self.block(body)
+
     def _invocation_in_lane(self, invoke: k.Invoke) -> Iterator[str]:
         if self.mask is not TRUE:
             yield f"if (!{self._in_lane(self.mask, 'one')}) continue;"
@@ -75,6 +95,14 @@ class SimdPrinter(Printer):
     def spelt(self, expression: k.Expression) -> tuple[str, int]:
         if expression not in self.identifiers:
             match expression:
+                case k.Operation(dtype, "add" | "subtract" as op, args, True) if dtype.is_float:
+                    spell = self._vector if expression in self.variation.vectors else self.text
+                    first, second = (f"simd::rounded({spell(arg)})" for arg in args)
+                    return f"{first} {infix(op, dtype)} {second}", SUM
+                case k.Neighbour(value=value, place=place) if expression in self.variation.vectors:
+                    return f"simd::earlier({self._vector(value)}, {self.text(place)})", ATOM
+                case k.Neighbour(value=value, place=place):
+                    return self._in_lane(value, self.text(place)), ATOM
                 case k.Operation() if expression in self.variation.vectors:
                     return self._vector_operation(expression)
                 case k.Load() if expression in self.variation.vectors:

@@ -76,7 +76,7 @@ class _Placer:
             case k.EachElement():
                 body, after = inside.block(statement.body, pending)
                 return replace(statement, body=body), after
-            case k.For():
+            case k.For() | k.Sweep():
                 # A trip also follows the one before it, and there may be none.
                 while True:
                     body, after = inside.block(statement.body, pending)

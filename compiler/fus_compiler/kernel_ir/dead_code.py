@@ -43,7 +43,7 @@ def _pruned(statements: k.Statements, needed: Needed) -> k.Statements:
         match statement:
             case k.Let(subject) | k.Assign(subject) | k.Point(subject) if subject not in needed:
                 continue
-            case k.If() | k.For() | k.EachElement():
+            case k.If() | k.For() | k.EachElement() | k.Sweep():
                 statement = map_blocks(statement, lambda block: _pruned(block, needed))
                 if not any(blocks(statement)):
                     continue

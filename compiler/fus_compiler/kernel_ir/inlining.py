@@ -62,7 +62,7 @@ class _Survey:
     def visit(self, statements: k.Statements, loops: tuple[int, ...]) -> None:
         for statement in statements:
             start = self.position = self.position + 1
-            inner = (*loops, start) if isinstance(statement, k.For) else loops
+            inner = (*loops, start) if isinstance(statement, k.For | k.Sweep) else loops
             self.paragraph += isinstance(statement, k.Comment | k.For)
             # A loop's count is tested on every trip.
             here = _Use(start, statement, inner, self.paragraph)

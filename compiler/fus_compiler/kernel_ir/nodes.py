@@ -100,7 +100,7 @@ class Neighbour:
     place: "Expression"
     """The same for the whole group."""
     backwards: bool
-    """`place` counts back from this element. If there is none that far, it gives its own value."""
+    """`place` counts back from this element. With none that far, the result is rubbish."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,6 +151,7 @@ class For:
     body: "Statements"
     divergent: bool = False
     unrolled: bool = False
+    """Its few trips are worth a copy each."""
 
 
 @dataclass(frozen=True)
@@ -170,17 +171,20 @@ class Sink:
     """A table that elements scatter to, `width` neighbouring scalars at a time."""
 
     name: str
-    argument: str
+    arguments: tuple[str, ...]
+    """The table, and perhaps a wider one for the bits that it would lose."""
     dtype: DType
     op: OneOf["add", "minimum", "maximum"]
     width: int
+    offset_bytes: int
+    """Of the shared memory in which a GPU merges them."""
 
 
 @dataclass(frozen=True)
 class Deposit:
     """If `wanted`, combines `values` into the table from its scalar `index` on, an i64.
 
-    Every lane of the group reaches it.
+    Every lane of the group reaches it. The table's type may be wider than the sink's.
     """
 
     sink: Sink

@@ -16,6 +16,8 @@ def operands(expression: k.Expression) -> tuple[k.Expression, ...]:
             return (expression.vector,)
         case k.Shuffle():
             return (expression.value, expression.lane)
+        case k.Neighbour():
+            return (expression.value, expression.place)
         case _:
             return ()
 
@@ -28,6 +30,8 @@ def reads(statement: k.Statement) -> tuple[k.Expression, ...]:
             return (statement.value,)
         case k.Store():
             return (statement.address.index, *statement.values)
+        case k.Deposit():
+            return (statement.index, *statement.values, statement.wanted)
         case k.If():
             return (statement.condition,)
         case k.For():
@@ -44,7 +48,7 @@ def blocks(statement: k.Statement) -> tuple[k.Statements, ...]:
     match statement:
         case k.If():
             return (statement.then, statement.otherwise)
-        case k.For() | k.EachElement():
+        case k.For() | k.EachElement() | k.Sweep():
             return (statement.body,)
         case _:
             return ()
@@ -57,7 +61,7 @@ def map_blocks(
         case k.If():
             then, otherwise = change(statement.then), change(statement.otherwise)
             return replace(statement, then=then, otherwise=otherwise)
-        case k.For() | k.EachElement():
+        case k.For() | k.EachElement() | k.Sweep():
             return replace(statement, body=change(statement.body))
         case _:
             return statement

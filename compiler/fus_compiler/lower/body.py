@@ -1,41 +1,62 @@
 """Turns a mapped kernel's steps into the statements that one lane runs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import product
 
+from fus_compiler.batch.calls import Fact, Neighbour
 from fus_compiler.kernel_ir import nodes as k
-from fus_compiler.kernel_ir.builder import literal
+from fus_compiler.kernel_ir.builder import ZERO, literal
 from fus_compiler.lower.externs import Externs
+from fus_compiler.lower.frame import Frame
 from fus_compiler.lower.indexing import Indexing
 from fus_compiler.lower.lanes import Point
 from fus_compiler.lower.reductions import reduce_points
-from fus_compiler.lower.values import Fetch, Values, stem
+from fus_compiler.lower.tables import Tables
+from fus_compiler.lower.values import Fetch, stem
 from fus_compiler.lower.windows import windowed_loop
 from fus_compiler.mapping.layout import slot_shape
 from fus_compiler.mapping.routes import Nest, Route
-from fus_compiler.mapping.steps import Access, Choose, Compute, Repeat, Step
-from fus_ir.dag import Elementwise, Extern, Value
+from fus_compiler.mapping.steps import Access, Choose, Compute, Repeat, Step, Sweep, computes
+from fus_ir.dag import ElementIndex, Elementwise, Extern, Size, Value
 from fus_ir.diagnostics import Position
+from fus_ir.types import DType
+
+_FACTS = {"place": k.PLACE, "last_place": k.LAST_PLACE, "span_number": k.SPAN_NUMBER}
 
 
 class BodyLowering:
     def __init__(
-        self,
-        values: Values,
-        lines: dict[str, dict[int, str]],
-        fault_sites: list[Position],
-        transfers: dict[str, k.Transfer],
+        self, frame: Frame, lines: dict[str, dict[int, str]], fault_sites: list[Position]
     ) -> None:
-        self.values, self.b, self.placement = values, values.b, values.placement
-        self.lines, self.indexing, self.externs = (
-            lines,
-            Indexing(values, fault_sites),
-            Externs(self.b),
-        )
-        self.transfers, self.streams = transfers, values.mapping.storage.streams
+        values = self.values = frame.values
+        self.frame, self.lines, self.b, self.placement = frame, lines, values.b, values.placement
+        self.indexing, self.externs = Indexing(values, fault_sites), Externs(self.b)
+        self.tables, self.streams = Tables(values, self.indexing), values.mapping.storage.streams
         self.variables: dict[str, list[k.Variable]] = {}
         self.shown: dict[bool, tuple[str, int]] = {}
+
+    def statements(self, for_block: Callable[[k.Statements], k.Statements]) -> k.Statements:
+        """The whole kernel. `for_block` puts the staging around what each element does."""
+        b, body = self.b, self.placement.body
+        sweep = body.sweep or Sweep(frozenset(), frozenset(), frozenset())
+        before, after = ([s for s in body.steps if s in part] for part in sweep[:2])
+        with b.block() as span:
+            span += self.frame.pointers({v.id for s in computes(before + after) for v in s.values})
+            self.steps(before)
+            carried = [body.values[name] for name in self.variables if name in sweep.carried]
+            with b.block() as each:
+                each += self.frame.pointers()
+                self._reread(carried)
+                self.steps(
+                    [s for s in body.steps if s not in sweep.before and s not in sweep.after]
+                )
+            block = for_block(tuple(each))
+            span += [k.Sweep(block)] if body.sweep else block
+            self._reread(carried)
+            self.steps(after)
+        return tuple(span)
 
     def steps(self, steps: Sequence[Step]) -> None:
         for step in steps:
@@ -102,7 +123,17 @@ class BodyLowering:
             return list(self.values.registers[self.placement.absorbed[step].result.id])
         if isinstance(step.call, Elementwise):
             op, dtype = step.call.op, step.result.dtype
-            return [self.b.op(op, *(arg(point) for arg in args), dtype=dtype) for point in points]
+            apply = partial(self.b.op, op, dtype=dtype, exact=step.rounds_apart)
+            return [apply(*(arg(point) for arg in args)) for point in points]
+        if isinstance(step.call, Size | ElementIndex | Fact):
+            return [self._fact(step.call)]
+        if isinstance(step.call, Neighbour) and self.values.group != 1:
+            back = step.call.backwards
+            return [self.b.neighbour(args[0](point), args[1](point), back) for point in points]
+        if step.kind == "lookup":
+            return self.tables.look_up(step, points, args)
+        if step.kind == "put":
+            return self.tables.put(step, nest, points, args)
         if isinstance(step.call, Extern):
             return self.externs.result(step, step.call, args)
         if step.reduces:
@@ -110,6 +141,19 @@ class BodyLowering:
         if step.kind == "gather":
             return [self.indexing.gather(step, nest, point, args) for point in points]
         return [args[0](point) for point in points]
+
+    def _fact(self, call: Size | ElementIndex | Fact) -> k.Expression:
+        if isinstance(call, Size):
+            return self.values.sizes[call.name]
+        if isinstance(call, ElementIndex):
+            return k.ELEMENT_NUMBER
+        if call.name == "group_doublings":
+            return self._group_doublings()
+        return ZERO if call.name == "place" and self.values.group == 1 else _FACTS[call.name]
+
+    def _group_doublings(self) -> k.Expression:
+        group = self.values.group
+        return literal(group.bit_length() - 1, DType.I32) if group else k.GROUP_DOUBLINGS
 
     def _name(self, value: Value, scalars: Sequence[k.Expression]) -> None:
         for scalar, name in zip(scalars, self.values.slot_names(value), strict=False):
@@ -157,10 +201,10 @@ class BodyLowering:
     def _choose(self, step: Choose) -> None:
         assigned = self._assigned(step.then + step.otherwise)
         for value in assigned:
-            zeros: list[k.Expression] = [
-                literal(0, value.dtype) for _ in self.values.slot_names(value)
-            ]
-            self._define(value, zeros)
+            if value.id not in self.variables:
+                self._define(
+                    value, [literal(0, value.dtype) for _ in self.values.slot_names(value)]
+                )
         with self._diverging(True) as divergent:
             with self.b.block() as then:
                 self.steps(step.then)
@@ -171,19 +215,24 @@ class BodyLowering:
 
     @contextmanager
     def _trips(self, step: Repeat, count: k.Expression) -> Iterator[k.Expression]:
-        series = {n: self.transfers[n] for n, stream in self.streams.items() if stream.loop is step}
+        series = {n: self.frame.transfers[n] for n, s in self.streams.items() if s.loop is step}
         with self._diverging(step.diverges) as apart:
-            loop = (
-                windowed_loop(self.values, step, series)
-                if series
-                else self.b.loop("trip", count, apart)
-            )
-            with loop as trip:
-                yield trip
+            if series:
+                with windowed_loop(self.values, step, series) as trip:
+                    yield trip
+                return
+            counter = k.Symbol(count.dtype, self.b.identifiers.fresh("i_", "trip"))
+            with self.b.block() as body:
+                yield counter
+            self.b.add(k.For(counter, count, tuple(body), apart, unrolled=step.doubles))
 
     def _repeat(self, step: Repeat) -> None:
-        b, count = self.b, self._scalar(step.count)
-        carried = [value for value in self._assigned(step.body) if value.id in self.variables]
+        b = self.b
+        count = self._group_doublings() if step.doubles else self._scalar(step.count)
+        if step.doubles and count is ZERO:
+            return
+        assigned = self._assigned(tuple(computes(step.body)))
+        carried = [value for value in assigned if value.id in self.variables]
         if step.diverges:  # Rubbish past the batch's end could keep a loop going for hours.
             count = b.op("where", k.ACTIVE, count, literal(0, count.dtype))
         with self._trips(step, count) as trip:

@@ -1,5 +1,6 @@
 """What surrounds a kernel's body on any target: its parameters, tiles and transfers."""
 
+from collections.abc import Collection
 from math import gcd
 from typing import Literal
 
@@ -26,11 +27,18 @@ class Frame:
             for written, crossing in ((False, mapped.body.imports), (True, mapped.body.exports))
             for value in crossing
         }
+        tables = {key: k.Parameter(m.name, m.dtype, key[1]) for key, m in values.tables.items()}
+        read, written = (
+            [p for p in (*self.parameters.values(), *tables.values()) if p.written == wanted]
+            for wanted in (False, True)
+        )
+        self.arrays = (*read, *written)
+        """In the order of the body's `arguments`."""
         tiled = (name for name, space in self.storage.spaces.items() if space != "direct")
         self.tiles = {name: _tile(b, name, mapped.allocation) for name in tiled}
         self.transfers = _transfers(self.parameters, self.tiles, mapped.allocation)
 
-    def pointers(self) -> list[k.Point]:
+    def pointers(self, only: Collection[str] | None = None) -> list[k.Point]:
         return [
             k.Point(
                 memory,
@@ -38,6 +46,7 @@ class Frame:
                 or (self.parameters[name].name, self.storage.tiles[name].element_stride),
             )
             for name, memory in self.values.memories.items()
+            if only is None or name in only
         ]
 
     def staged(self, direction: Direction) -> list[k.Transfer]:
@@ -53,7 +62,7 @@ class Frame:
         tables = map(in_parts, lanes.tables.values())
         return k.Kernel(
             name=name,
-            parameters=tuple(map(in_parts, self.parameters.values())),
+            parameters=tuple(map(in_parts, self.arrays)),
             threads=block.threads,
             elements=block.elements,
             lanes=lanes.count,
@@ -64,6 +73,9 @@ class Frame:
             tables=tuple(table for table in tables if table.memory in needed),
             body=body,
             names=self.values.b.names,
+            sizes=tuple(symbol.name for symbol in self.values.sizes.values()),
+            sinks=tuple(map(in_parts, self.values.sinks.values())),
+            sweeps=self.values.mapping.body.sweep is not None,
         )
 
 

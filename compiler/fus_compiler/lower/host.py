@@ -1,7 +1,19 @@
 """DAG and plan to a program: the kernels, their launches and the buffers between them."""
 
+from collections.abc import Iterator, Sequence
+from itertools import count
+
+from fus_compiler.batch.calls import Sorting
+from fus_compiler.batch.spans import Spans, level_of
 from fus_compiler.lower.kernel import lower_kernel
-from fus_compiler.lower.program import CpuLaunch, KernelArgument, Launch, Program, WorkspaceBuffer
+from fus_compiler.lower.program import (
+    CpuLaunch,
+    KernelArgument,
+    Launch,
+    Program,
+    Sort,
+    WorkspaceBuffer,
+)
 from fus_compiler.lower.simd import lower_simd_kernel
 from fus_compiler.mapping.cost import Mapping
 from fus_compiler.names import c_word
@@ -12,43 +24,63 @@ from fus_ir.diagnostics import Position
 from fus_ir.plan import Plan
 
 _MOST_SCRATCH_BYTES = 1 << 30
+_SPANS_WANTED = (16384, 128, 1)
+"""By level. The first keeps a large GPU busy to the end; the second shares out the totals."""
+_SCATTERING_SPANS_WANTED, _SHORTEST_SCATTERING_SPAN = 65536, 128
+"""Shorter spans keep the rows that the whole GPU is adding to close together, and so in L2."""
+_MOST_TERMS_IN_A_ROW = 128
+"""What one lane adds up one after another, before the sums go on in 64 bits."""
+_NO_LIMIT = 1 << 62
 
 
 def lower(dag: Dag, plan: Plan) -> Program:
     schedule, symbol = make_schedule(dag, plan), f"fus_{c_word(dag.name)}"
+    values, numbers = schedule.flow.values, count()
     fault_sites: list[Position] = []
-    launches = tuple(
-        _launch(f"{symbol}_kernel_{number}", mapping, dag, fault_sites)
-        for number, mapping in enumerate(schedule.kernels)
+    steps = tuple(
+        Sort(values[next(step.reads)], step.results[0], step.argsort)
+        if isinstance(step, Sorting)
+        else _launch(f"{symbol}_kernel_{next(numbers)}", step, dag, fault_sites)
+        for step in schedule.steps
     )
-    values = schedule.graph.values()
     buffers = tuple(
         WorkspaceBuffer(
             tuple(values[name] for name, its in schedule.buffers.items() if its == number)
         )
         for number in sorted(set(schedule.buffers.values()))
     )
-    return Program(dag, plan, symbol, launches, buffers, tuple(fault_sites))
+    spans = _spans([s for s in schedule.steps if not isinstance(s, Sorting) and s.body.sweep])
+    return Program(dag, plan, symbol, steps, buffers, tuple(spans), tuple(fault_sites))
+
+
+def _spans(sweeping: Sequence[Mapping | SimdMapping]) -> Iterator[Spans]:
+    """All kernels over one extent cut it alike, since a scan's two passes must."""
+    for extent in sorted(dict.fromkeys(m.body.extent for m in sweeping), key=level_of):
+        kernels, level = [m for m in sweeping if m.body.extent == extent], level_of(extent)
+        shortest, wanted = max(kernel.shortest_span for kernel in kernels), _SPANS_WANTED[level]
+        if any(isinstance(kernel, Mapping) and kernel.storage.sinks for kernel in kernels):
+            shortest, wanted = max(shortest, _SHORTEST_SCATTERING_SPAN), _SCATTERING_SPANS_WANTED
+        accurate = _MOST_TERMS_IN_A_ROW * min(kernel.group for kernel in kernels)
+        yield Spans(extent, wanted, shortest, _NO_LIMIT if level else max(accurate, shortest))
 
 
 def _launch(
     name: str, mapping: Mapping | SimdMapping, dag: Dag, fault_sites: list[Position]
 ) -> Launch | CpuLaunch:
-    arguments = (
-        *(KernelArgument(value, written=False) for value in mapping.body.imports),
-        *(KernelArgument(value, written=True) for value in mapping.body.exports),
-    )
+    body = mapping.body
+    arguments = tuple(KernelArgument(value, written) for value, written in body.arguments)
     if isinstance(mapping, SimdMapping):
         variants = (lower_simd_kernel(name, a, dag, fault_sites) for a in mapping.arrangements)
-        return CpuLaunch(tuple(variants), arguments, mapping.body.once, mapping.nanoseconds)
+        return CpuLaunch(arguments, body.extent, body.sizes, tuple(variants), mapping.nanoseconds)
     kernel = lower_kernel(name, mapping, dag, fault_sites)
     return Launch(
-        kernel=kernel,
         arguments=arguments,
+        extent=body.extent,
+        sizes=body.sizes,
+        kernel=kernel,
         threads=kernel.threads,
         elements_per_block=kernel.elements,
         shared_bytes=mapping.allocation.shared_bytes,
-        once=mapping.body.once,
         can_fail=kernel.can_fail,
         scratch_bytes_per_block=kernel.scratch_bytes,
         most_blocks=_most_blocks(mapping),

@@ -42,12 +42,15 @@ class Indexing:
         index = b.op("where", b.index("less", index, 0), wrapped, index)
         below, above = b.index("less", index, 0), b.index("greater_equal", index, extent)
         outside = b.op("bitwise_or", below, above)
+        self.report(outside, point, at)
+        return b.op("where", outside, literal(0, index.dtype), index)
+
+    def report(self, outside: k.Expression, point: Point, at: Position) -> None:
         if outside is not FALSE:
             if at not in self.fault_sites:
                 self.fault_sites.append(at)
-            with b.when(self.values.all_of([outside, k.ACTIVE, *(i.valid for i in point)])):
-                b.add(k.Report(self.fault_sites.index(at)))
-        return b.op("where", outside, literal(0, index.dtype), index)
+            with self.b.when(self.values.all_of([outside, k.ACTIVE, *(i.valid for i in point)])):
+                self.b.add(k.Report(self.fault_sites.index(at)))
 
     def gather(self, step: Compute, nest: Nest, point: Point, args: list[Fetch]) -> k.Expression:
         source, chosen = args[0], self.chosen(step, point, args[1:])

@@ -15,30 +15,17 @@ from fus_compiler.mapping.cost import Mapping
 from fus_ir.dag import Dag
 from fus_ir.diagnostics import Position
 
+_EVERYONE = k.Barrier(k.Scope.BLOCK)
+
 
 def lower_kernel(name: str, mapping: Mapping, dag: Dag, fault_sites: list[Position]) -> k.Kernel:
-    body, values = mapping.body, Values(Builder(), mapping)
+    body, values = mapping.body, Values(Builder(), mapping, mapping.group)
     frame = Frame(values)
-    with values.b.block() as each_element:
-        each_element += frame.pointers()
-        BodyLowering(values, dag.lines, fault_sites, frame.transfers).steps(body.steps)
-
-    arriving, leaving = frame.staged("in"), frame.staged("out")
-    prefetches = (
-        k.Prefetch(frame.parameters[value.id].name, value.size)
-        for value in body.imports
-        if value.id not in frame.tiles and not value.uniform
+    statements = BodyLowering(frame, dag.lines, fault_sites).statements(
+        partial(_block, frame, mapping)
     )
-    everyone = k.Barrier(k.Scope.BLOCK)
-    statements: k.Statements = (
-        *arriving,
-        *prefetches,
-        *((k.WaitForCopies(), everyone) if arriving else ()),
-        k.EachElement(tuple(each_element), mapping.rounds),
-        *((everyone,) if leaving else ()),
-        *leaving,
-        *((everyone,) if mapping.allocation.scratch_bytes else ()),
-    )
+    if mapping.allocation.scratch_bytes:  # The next block of elements reuses it.
+        statements += (_EVERYONE,)
     # A constant table is aligned only to its parts.
     tables = {table.memory for table in values.lanes.tables.values()}
     statements = split_complex(
@@ -49,6 +36,24 @@ def lower_kernel(name: str, mapping: Mapping, dag: Dag, fault_sites: list[Positi
     statements = place_barriers(statements, partial(_hazard, mapping))
     scratch_bytes = mapping.allocation.scratch_bytes
     return frame.kernel(name, statements, mapping.block, mapping.register_cap, scratch_bytes)
+
+
+def _block(frame: Frame, mapping: Mapping, each_element: k.Statements) -> k.Statements:
+    arriving, leaving = frame.staged("in"), frame.staged("out")
+    prefetches = (
+        k.Prefetch(frame.parameters[value.id].name, value.size)
+        for value in mapping.body.imports
+        if value.id not in frame.tiles and not value.uniform
+    )
+    return (
+        *arriving,
+        *prefetches,
+        *((k.WaitForCopies(), _EVERYONE) if arriving else ()),
+        k.EachElement(each_element, mapping.rounds),
+        *((_EVERYONE,) if leaving else ()),
+        *leaving,
+        *((_EVERYONE,) if mapping.body.sweep else ()),
+    )
 
 
 def _hazard(mapping: Mapping, earlier: k.Touch, later: k.Touch) -> k.Scope | None:

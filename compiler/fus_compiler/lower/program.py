@@ -2,16 +2,19 @@
 
 A kernel's C parameters are, in order: a pointer for each of its `arguments`;
 `unsigned char* scratch` if it has `scratch_bytes_per_block`; `fus::Status* status` if it
-`can_fail`; and `long long n`, or on a CPU the `fus::Stretch` of the batch that one call works on.
+`can_fail`; a `long long` for each of its `sizes`; `long long span` if it sweeps; and `long long n`,
+or on a CPU the `fus::Stretch` of the batch that one call works on.
 """
 
 from dataclasses import dataclass
 
+from fus_compiler.batch.spans import Spans
 from fus_compiler.kernel_ir.nodes import Kernel
 from fus_compiler.lower.simd import SimdKernel
 from fus_ir.dag import Dag, Value
 from fus_ir.diagnostics import Position
 from fus_ir.plan import Plan
+from fus_ir.types import DType, Extent
 
 
 @dataclass(frozen=True)
@@ -22,17 +25,22 @@ class KernelArgument:
 
 
 @dataclass(frozen=True)
-class Launch:
-    """A grid of `ceil(n / elements_per_block)` blocks of `threads` threads; none if n is 0."""
+class BaseLaunch:
+    arguments: tuple[KernelArgument, ...]
+    extent: Extent
+    """The kernel's `n` is the product of these, and so 1 if it computes uniforms."""
+    sizes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Launch(BaseLaunch):
+    """A grid of `threads` threads for each `elements_per_block` elements, or for each span."""
 
     kernel: Kernel
-    arguments: tuple[KernelArgument, ...]
     threads: int
     elements_per_block: int
     shared_bytes: int
     """Dynamic shared memory; it may be above the 48 KiB that need no opt-in."""
-    once: bool
-    """The kernel computes uniforms, so it runs with n = 1 whatever the batch's size."""
     can_fail: bool
     scratch_bytes_per_block: int = 0
     """Global memory for values too large for the chip; a multiple of 256."""
@@ -41,13 +49,11 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class CpuLaunch:
+class CpuLaunch(BaseLaunch):
     """Threads take stretches of the batch in turn, each with a scratch of its own."""
 
     variants: tuple[SimdKernel, ...]
     """The kernel, once for any vectors or once for each size of them."""
-    arguments: tuple[KernelArgument, ...]
-    once: bool
     nanoseconds: float
     """Roughly one core's time for an element."""
 
@@ -65,6 +71,15 @@ class CpuLaunch:
 
 
 @dataclass(frozen=True)
+class Sort:
+    """A call of the target's own sort."""
+
+    keys: Value
+    result: Value
+    argsort: bool
+
+
+@dataclass(frozen=True)
 class WorkspaceBuffer:
     """Global memory that holds these values in turn, each dense, on its way between kernels."""
 
@@ -77,7 +92,17 @@ class Program:
     plan: Plan
     symbol: str
     """The C identifier that starts every external name, so that programs link together."""
-    launches: tuple[Launch | CpuLaunch, ...]
+    steps: tuple[Launch | CpuLaunch | Sort, ...]
     buffers: tuple[WorkspaceBuffer, ...]
+    spans: tuple[Spans, ...]
+    """Each stands after those whose number it cuts."""
     fault_sites: tuple[Position, ...]
     """Where an index can be out of range. A kernel reports a site by its number here."""
+
+    @property
+    def launches(self) -> tuple[Launch | CpuLaunch, ...]:
+        return tuple(step for step in self.steps if not isinstance(step, Sort))
+
+    @property
+    def sorted_types(self) -> tuple[DType, ...]:
+        return tuple(dict.fromkeys(s.keys.dtype for s in self.steps if isinstance(s, Sort)))

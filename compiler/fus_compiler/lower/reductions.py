@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
-import numpy as np
-
 from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.kernel_ir.builder import Builder, is_literal, literal
+from fus_compiler.library.identities import identity_of
 from fus_compiler.library.primitives import COMBINERS
 from fus_compiler.lower.lanes import Point
 from fus_compiler.lower.values import Fetch, Values, scalar_name
@@ -32,16 +31,10 @@ class _Monoid:
         return self.op not in COMBINERS
 
     def identity(self) -> State:
-        if self.op in ("sum", "any", "prod", "all"):
-            return (literal(self.op in ("prod", "all"), self.dtype),)
-        lowest, highest = (-np.inf, np.inf) if self.dtype.is_float else (False, True)
-        if self.dtype.is_integer:
-            lowest, highest = (
-                np.iinfo(self.dtype.numpy_name).min,
-                np.iinfo(self.dtype.numpy_name).max,
-            )
-        worst = literal(lowest if self.op.endswith("max") else highest, self.dtype)
-        return (worst, literal(np.iinfo(np.int32).max, DType.I32)) if self.ranks else (worst,)
+        start = literal(identity_of(self.op, self.dtype), self.dtype)
+        return (
+            (start, literal(identity_of("min", DType.I32), DType.I32)) if self.ranks else (start,)
+        )
 
     def combine(self, first: State, second: State, in_order: bool) -> State:
         """`in_order`: the second is known to come later, so it loses a tie."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from math import gcd
 
 from fus_compiler.kernel_ir import nodes as k
@@ -30,7 +31,7 @@ from fus_ir.types import DType
 @dataclass(frozen=True)
 class SimdKernel:
     kernel: k.Kernel
-    """Its body is what a thread does for each block: a vector of elements, or one element."""
+    """Its `Sweep` is what a thread does for each block: a vector of elements, or one element."""
     variation: Variation
     flows: dict[str, int]
     """The parameters that blocks move through, with the scalars in an element of each."""
@@ -43,14 +44,15 @@ def lower_simd_kernel(
     name: str, arrangement: Arrangement, dag: Dag, fault_sites: list[Position]
 ) -> SimdKernel:
     b, storage, lanes = Builder(), arrangement.storage, arrangement.placement.lanes
-    values = _VectorValues(b, arrangement)
+    values = _VectorValues(b, arrangement, group=1 if arrangement.vector_bytes else None)
     frame = Frame(values)
-    with b.block() as block:
-        block += [*frame.pointers(), *frame.staged("in")]
-        _VectorBody(values, dag.lines, fault_sites, frame.transfers).steps(arrangement.body.steps)
-        block += frame.staged("out")
+    block = _VectorBody(frame, dag.lines, fault_sites).statements(
+        lambda each: (*frame.staged("in"), *each, *frame.staged("out"))
+    )
+    if not arrangement.body.sweep:
+        block = (k.Sweep(block),)
 
-    statements = _in_lockstep(tuple(block))
+    statements = _in_lockstep(block)
     widened = {values.memories[value_id] for value_id in frame.tiles} if lanes == 1 else set()
     if holds_complex(statements):
         # A wide load is a run of scalars in each lane, from starts that are known distances apart.
@@ -70,7 +72,10 @@ def lower_simd_kernel(
         for v in crossing
         if v.id in frame.tiles or not v.uniform
     }
-    statements = with_prefetches(statements, flows, arrangement.most_elements)
+    prefetching = partial(with_prefetches, sizes=flows, elements=arrangement.most_elements)
+    statements = tuple(
+        map_blocks(s, prefetching) if isinstance(s, k.Sweep) else s for s in statements
+    )
     on_one_thread = Block(threads=1, elements=arrangement.most_elements)
     kernel = frame.kernel(name, statements, on_one_thread, 0, arrangement.scratch_bytes)
     return SimdKernel(kernel, variation, flows, arrangement.word_bytes, arrangement.vector_bytes)

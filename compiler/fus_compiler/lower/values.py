@@ -7,6 +7,7 @@ from math import gcd
 
 import numpy as np
 
+from fus_compiler.batch.calls import Put
 from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.kernel_ir.builder import TRUE, ZERO, Builder, literal
 from fus_compiler.library.primitives import Array
@@ -14,7 +15,7 @@ from fus_compiler.lower.lanes import Index, Lanes, Point
 from fus_compiler.mapping.layout import Layout, slot_shape, used_mask
 from fus_compiler.mapping.memory import Mapped
 from fus_compiler.mapping.routes import Nest, Route, followed_axis
-from fus_compiler.mapping.steps import Access
+from fus_compiler.mapping.steps import Access, Compute
 from fus_compiler.mapping.tiles import Walk, access_width
 from fus_ir.dag import Value
 from fus_ir.types import DType, dense_strides
@@ -39,15 +40,34 @@ def flat_offset(access: Access, point: Point) -> int:
 
 
 class Values:
-    def __init__(self, builder: Builder, mapping: Mapped) -> None:
+    def __init__(self, builder: Builder, mapping: Mapped, group: int | None) -> None:
+        """`group`: how many elements run side by side, unless only the C++ compiler knows."""
         self.b, self.mapping, self.placement = builder, mapping, mapping.placement
-        self.lanes = Lanes(builder, mapping.placement.lanes)
+        self.lanes, self.group = Lanes(builder, mapping.placement.lanes), group
         self.registers: dict[str, list[k.Expression]] = {}
         """By slot, in row-major order."""
         self.divergent = False
         self.window_row: k.Expression = ZERO
         """Inside a loop that streams, the row of each window that this trip has."""
         self.memories = {name: self._memory(name) for name in mapping.storage.spaces}
+        body, fresh = mapping.body, builder.identifiers.fresh
+        self.tables = {
+            (value.id, written): k.Memory(fresh("g_", stem(value)[0]), value.dtype, True)
+            for written, tables in ((False, body.looked_up), (True, body.filled))
+            for value in tables
+        }
+        """By id, and by whether it is written. Each bears the name of its parameter."""
+        self.sizes = {name: k.Symbol(DType.I64, fresh("size_", name)) for name in body.sizes}
+        self.sinks = dict(self._sinks())
+
+    def _sinks(self) -> Iterator[tuple[Compute, k.Sink]]:
+        offset_bytes = self.mapping.allocation.bytes_in("shared")
+        for step, (width, size_bytes) in self.mapping.storage.sinks.items():
+            assert step.table and isinstance(step.call, Put) and step.call.op != "set"
+            name = self.b.identifiers.fresh("sink_", stem(step.table.value)[0])
+            tables = tuple(self.tables[table.id, True].name for table in step.call.results)
+            yield step, k.Sink(name, tables, step.result.dtype, step.call.op, width, offset_bytes)
+            offset_bytes += size_bytes
 
     def _memory(self, name: str) -> k.Memory:
         value, space = self.mapping.body.values[name], self.mapping.storage.spaces[name]
@@ -103,7 +123,7 @@ class Values:
                 return literal(data[flat].item(), dtype)
             if flat is not None:
                 return self.lanes.constant(data[flat], dtype)
-            index, _ = self._dynamic_part(access.strides, point)
+            index, _ = self.dynamic_part(access.strides, point)
             return self.b.load(self.lanes.table(data, dtype), index, flat_offset(access, point))
 
         return fetch
@@ -155,7 +175,7 @@ class Values:
 
         return fetch
 
-    def _dynamic_part(self, strides: Sequence[int], point: Point) -> tuple[k.Expression, int]:
+    def dynamic_part(self, strides: Sequence[int], point: Point) -> tuple[k.Expression, int]:
         """The part of an address that is not constant, and a number that divides it."""
         total, multiple = None, 0
         for stride, index in zip(strides, point, strict=False):
@@ -174,7 +194,7 @@ class Values:
         widest = gcd(tile.vector, tile.element_stride, unpadded)
 
         def address(point: Point) -> tuple[k.Expression, int, int]:
-            index, multiple = self._dynamic_part(strides, point)
+            index, multiple = self.dynamic_part(strides, point)
             offset = start + sum(s * i.offset for s, i in zip(strides, point, strict=False))
             return index, offset, gcd(widest, multiple)
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from fus_compiler.mapping.device import SCHEDULERS_PER_SM, WARP_LANES, Device, round_up
 from fus_compiler.mapping.memory import Mapped, staging_work
 from fus_compiler.mapping.placement import Placement
-from fus_compiler.mapping.steps import Body
+from fus_compiler.mapping.steps import Body, computes
 from fus_compiler.mapping.tiles import VECTOR_BYTES
 from fus_compiler.mapping.work import ISSUE_EFFICIENCY, Work
 from fus_ir.dag import Graph
@@ -69,6 +69,15 @@ class Mapping(Mapped):
     def rounds(self) -> int:
         """How many elements each group of lanes takes in turn."""
         return self.block.elements * self.placement.lanes // self.block.threads
+
+    @property
+    def group(self) -> int:
+        """How many elements a warp works on at a time."""
+        return max(WARP_LANES // self.placement.lanes, 1)
+
+    @property
+    def shortest_span(self) -> int:
+        return self.block.elements
 
     @property
     def registers(self) -> int:
@@ -173,7 +182,10 @@ def _joined(*bounds: float) -> float:
 
 def traffic_bytes(body: Body) -> int:
     """What each element reads and writes of global memory."""
-    return sum(value.bytes for value in (*body.imports, *body.exports) if not value.uniform)
+    seldom = set(computes([*body.sweep.before, *body.sweep.after])) if body.sweep else ()
+    scattered = (step.result for step in body.computes if step.table and step not in seldom)
+    moved = (*body.imports, *body.exports, *scattered)
+    return sum(value.bytes for value in moved if not value.uniform)
 
 
 def memory_cycles(size_bytes: float, device: Device) -> float:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from fus_compiler.batch.reads import nested_calls, own_reads
 from fus_compiler.mapping.views import compose
-from fus_ir.dag import Apply, Call, Dag, Elementwise, Graph, Operand, Use, Value
+from fus_ir.dag import Apply, Call, Dag, ElementIndex, Elementwise, Graph, Operand, Use, Value
 from fus_ir.diagnostics import Position
 from fus_ir.types import View
 
@@ -83,16 +84,26 @@ class Opener:
         call = self.closed.pop(name)
         per_element = {value.id for value in call.results if not value.uniform}
         body = self.bodies[name] = []
+        rows = call.results[0].rows if call.results else ()
         for inner in body_of(call, self._dag):
             ids = [value.id for value in inner.results]
-            if self._uniforms.issuperset(inner.reads) and per_element.isdisjoint(ids):
-                self._uniforms.update(ids)
-                results = tuple(v.model_copy(update={"uniform": True}) for v in inner.results)
+            is_uniform = not per_element or (
+                per_element.isdisjoint(ids) and self._is_uniform(inner)
+            )
+            if is_uniform or rows:
+                self._uniforms.update(ids if is_uniform else ())
+                extent = {"uniform": True} if is_uniform else {"rows": rows}
+                results = tuple(v.model_copy(update=extent) for v in inner.results)
                 inner = inner.model_copy(update={"results": results})
             if isinstance(inner, Apply):
                 self.closed[inner.id] = inner
             body.append(inner)
         return body
+
+    def _is_uniform(self, call: Call) -> bool:
+        return self._uniforms.issuperset(own_reads(call, self._dag)) and not any(
+            isinstance(inner, ElementIndex) for inner in nested_calls(call, self._dag)
+        )
 
     def graph(self) -> Graph:
         main = self._dag.main

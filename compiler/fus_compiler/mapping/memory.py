@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
+from fus_compiler.batch.calls import Put
+from fus_compiler.kernel_ir.complex_parts import part_count
 from fus_compiler.mapping.device import WARP_LANES, round_up
 from fus_compiler.mapping.placement import Placement
-from fus_compiler.mapping.steps import Body
+from fus_compiler.mapping.sinks import sink_bytes
+from fus_compiler.mapping.steps import Body, Compute
 from fus_compiler.mapping.streams import Stream, window_rows
 from fus_compiler.mapping.tiles import (
     VECTOR_BYTES,
@@ -29,7 +32,24 @@ its own bytes."""
 
 _SCRATCH_GRAIN_BYTES = 256
 _MOST_EARLY_LOADS = 64
+_MOST_SINK_WIDTH = 16
 _CYCLES_PER_PADDING_BYTE = 1 / 64
+
+
+class Sink(NamedTuple):
+    width: int
+    """How many neighbouring scalars a lane scatters at once."""
+    bytes: int
+
+
+def _sink(step: Compute, placement: Placement) -> Sink:
+    assert step.table
+    dtype, row, parts = step.result.dtype, step.table.value.size, part_count(step.result.dtype)
+    is_whole = placement.lanes == 1 and not placement.nests[step].is_tiled
+    widest = _MOST_SINK_WIDTH // parts if is_whole else 1
+    width = max(n for n in range(1, widest + 1) if row % n == 0)
+    is_warp = placement.lanes <= WARP_LANES
+    return Sink(width, sink_bytes(dtype.real.bytes, width * parts) if is_warp else 0)
 
 
 class Block(NamedTuple):
@@ -54,6 +74,16 @@ class Storage:
     def staged(self) -> list[str]:
         body = self.placement.body
         return [n for n in self.within("shared") if n in body.imported or n in body.exported]
+
+    @cached_property
+    def sinks(self) -> dict[Compute, Sink]:
+        """For each scatter. They follow the tiles in shared memory, in this order."""
+        steps = (
+            s
+            for s in self.placement.body.computes
+            if isinstance(s.call, Put) and s.call.op != "set"
+        )
+        return {step: _sink(step, self.placement) for step in steps}
 
     @cached_property
     def registers(self) -> int:
@@ -106,7 +136,7 @@ class Allocation:
 
     @cached_property
     def shared_bytes(self) -> int:
-        return self.bytes_in("shared")
+        return self.bytes_in("shared") + sum(sink.bytes for sink in self.storage.sinks.values())
 
     @cached_property
     def scratch_bytes(self) -> int:

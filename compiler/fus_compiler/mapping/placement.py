@@ -85,8 +85,9 @@ class Placement:
             and prod(product.inner_shape) <= _MOST_ABSORBING_TERMS
             and isinstance(following.call, Elementwise)
             and following.call.op in ("add", "subtract")
+            and not following.rounds_apart
             and any(arg.value.id == name and arg.is_whole for arg in following.args)
-            and product.result.dtype.is_float
+            and product.result.dtype.real.is_float
             and not (self.lanes > 1 and any(map(self._may_be_unstaged, following.values)))
             and name not in self.in_memory
             and name not in self.body.exported
@@ -101,8 +102,10 @@ class Placement:
     @cached_property
     def timeline(self) -> "Timeline":
         timeline = Timeline(self)
-        timeline.touch(self.body.imported, time=0)
+        carried = self.body.sweep.carried if self.body.sweep else ()
+        timeline.touch([*self.body.imported, *carried], time=0)
         timeline.advance(self.body.steps)
+        timeline.touch(carried, timeline.now + 1)
         return timeline
 
     @cached_property

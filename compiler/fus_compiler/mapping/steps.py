@@ -7,14 +7,15 @@ steps in a row; one that a loop carries or a branch yields is `mutable`, and wri
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from fus_compiler.batch.calls import Put
 from fus_compiler.library.primitives import Array
 from fus_compiler.mapping.views import AxisIndex, axis_indices, is_dense
 from fus_ir import dag as ir
 from fus_ir.dag import Value
 from fus_ir.diagnostics import Position
-from fus_ir.types import DType, Shape, View, dense_strides
+from fus_ir.types import DType, Extent, Shape, View, dense_strides
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,15 +56,20 @@ class Compute:
 
     A `write` puts `args[0]` in `region` of the result, at the indices `args[1:]` if there are any.
     An `extern` call has a step for each of its results, which reads its arguments whole.
+    A `lookup`'s arguments are indices into `table`. A `put` is a copy that also goes to `table`.
     """
 
-    kind: Literal["elementwise", "contract", "reduce", "gather", "write", "extern"]
-    call: ir.Call
+    kind: Literal["elementwise", "contract", "reduce", "gather", "write", "extern", "lookup", "put"]
+    call: ir.BaseCall
     result: Value
     args: tuple[Access, ...]
     region: Access | None = None
     which: int = 0
     """Which of its call's results it makes."""
+    table: Access | None = None
+    """A view of one row."""
+    rounds_apart: bool = False
+    """It may not be contracted to an FMA, since another kernel must come to the same bits."""
 
     @cached_property
     def shape(self) -> Shape:
@@ -72,7 +78,7 @@ class Compute:
     @cached_property
     def inner_shape(self) -> Shape:
         """The axes that are summed over, or that run-time indices choose along."""
-        if self.kind == "extern":
+        if self.kind == "extern" or not self.args:
             return ()
         return (self.region or self.args[0]).shape[len(self.shape) :]
 
@@ -97,7 +103,9 @@ class Compute:
 
     @property
     def can_fail(self) -> bool:
-        return isinstance(self.call, ir.Indexed) and self.call.checked and len(self.args) > 1
+        if isinstance(self.call, ir.Indexed | Put):
+            return self.call.checked and (len(self.args) > 1 or self.table is not None)
+        return isinstance(self.call, ir.Take)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +123,8 @@ class Repeat:
     trip: Value
     body: tuple["Step", ...]
     go_on: Access
+    doubles: bool = False
+    """It makes a trip for each doubling of the group's size, of which `count` is the most."""
 
     @property
     def diverges(self) -> bool:
@@ -148,11 +158,21 @@ def computes(steps: Sequence[Step]) -> Iterator[Compute]:
                 yield from computes(step.body)
 
 
+class Sweep(NamedTuple):
+    """Those of a body's steps that run once for a span, and not for each of its elements."""
+
+    before: frozenset[Step]
+    after: frozenset[Step]
+    carried: frozenset[str]
+    """The values that last from one group of elements to the next."""
+
+
 @dataclass(frozen=True, eq=False)
 class Body:
     """One kernel's work, whatever its mapping."""
 
     calls: tuple[ir.Call, ...]
+    """As a plan names them; none for a pass that only serves another."""
     steps: tuple[Step, ...]
     imports: tuple[Value, ...]
     exports: tuple[Value, ...]
@@ -160,6 +180,10 @@ class Body:
     mutable: frozenset[str]
     origins: dict[Step, Position]
     """Where the call of the main graph stands that each outermost step comes from."""
+    extent: Extent
+    """The kernel runs once for each point of this, and calls each an element."""
+    sweep: Sweep | None = None
+    totals: tuple[str, ...] = ()
 
     @cached_property
     def computes(self) -> tuple[Compute, ...]:
@@ -169,7 +193,31 @@ class Body:
     def named(self) -> dict[str, Value]:
         """The values that a plan can name: those of the main graph."""
         results = (value for call in self.calls for value in call.results)
-        return {value.id: value for value in (*self.imports, *results)}
+        return {v.id: v for v in (*self.imports, *results) if v.id in self.values}
+
+    @cached_property
+    def looked_up(self) -> tuple[Value, ...]:
+        """The tables that it reads where they lie."""
+        lookups = (step for step in self.computes if step.kind == "lookup")
+        return tuple(dict.fromkeys(step.table.value for step in lookups if step.table))
+
+    @cached_property
+    def filled(self) -> tuple[Value, ...]:
+        """The tables that it writes where they lie."""
+        return tuple(v for step in self.computes if step.kind == "put" for v in step.call.results)
+
+    @property
+    def arguments(self) -> tuple[tuple[Value, bool], ...]:
+        """The arrays that the kernel takes, each with whether it is written."""
+        read, written = (*self.imports, *self.looked_up), (*self.exports, *self.filled)
+        return (*((value, False) for value in read), *((value, True) for value in written))
+
+    @cached_property
+    def sizes(self) -> tuple[str, ...]:
+        """The run-time sizes that it needs to know."""
+        asked = (step.call.name for step in self.computes if isinstance(step.call, ir.Size))
+        lengths = (n for table in (*self.looked_up, *self.filled) for n in table.extent)
+        return tuple(dict.fromkeys(n for n in (*asked, *lengths) if isinstance(n, str)))
 
     @cached_property
     def imported(self) -> frozenset[str]:
@@ -192,7 +240,7 @@ class Body:
 
     @property
     def once(self) -> bool:
-        return all(value.uniform for value in self.named.values())
+        return not self.extent
 
     def is_per_block(self, value: Value) -> bool:
         return value.uniform and value.id in self.imported

@@ -11,6 +11,7 @@ from fus_ir.dag import Elementwise
 from fus_ir.types import View
 
 _UNKNOWN_TRIPS = 16
+_GROUPS_PER_SPAN = 64
 _SHARE_OF_TRIPS_BEFORE_EXIT = 1 / 6
 _LARGEST_TRACKED_SIZE = 1 << 14
 
@@ -23,7 +24,12 @@ class Weight(NamedTuple):
 
 def step_weights(body: Body) -> dict[Compute, Weight]:
     densities = _densities(body)
-    return {step: Weight(runs, densities.get(step, 1.0)) for step, runs in _runs(body.steps, 1.0)}
+    seldom = body.sweep.before | body.sweep.after if body.sweep else ()
+    return {
+        inner: Weight(runs, densities.get(inner, 1.0))
+        for step in body.steps
+        for inner, runs in _runs([step], 1 / _GROUPS_PER_SPAN if step in seldom else 1.0)
+    }
 
 
 def constant_mask(step: Compute) -> Access | None:
@@ -58,7 +64,7 @@ def _densities(body: Body) -> dict[Compute, float]:
     densities = {}
     for step in reversed(body.computes):
         needs: list[Array | None] = [None] * len(step.args)
-        if step.result.id in tracked and not step.region:
+        if step.result.id in tracked and not step.region and step.kind != "put":
             needed = tracked[step.result.id].reshape(step.shape)
             densities[step] = float(needed.mean())
             if (mask := constant_mask(step)) and mask.data is not None:

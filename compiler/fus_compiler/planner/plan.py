@@ -3,16 +3,28 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from fus_compiler.completion import best_mapping
+from fus_compiler.batch.calls import Totals
+from fus_compiler.batch.flow import flow_of
+from fus_compiler.batch.reads import extent_of
+from fus_compiler.completion import NOTHING_STATED, best_mapping
 from fus_compiler.mapping.cost import Mapping, least_cycles, seconds, usual_batch
-from fus_compiler.mapping.device import load_device
+from fus_compiler.mapping.device import Device, usual_arch
 from fus_compiler.mapping.inlining import Opener
+from fus_compiler.mapping.steps import Body
 from fus_compiler.planner.ordering import ordered
 from fus_compiler.planner.partition import in_chunks, partitions
-from fus_compiler.schedule import Cutter, Schedule, assign_buffers, buffer_lives
+from fus_compiler.planner.stages import Stages, stages_of
+from fus_compiler.schedule import (
+    Cutter,
+    abilities_of,
+    assign_buffers,
+    device_of,
+    with_buffers,
+    with_kernels,
+)
 from fus_compiler.simd.mapping import SimdMapping, simd_mapping
 from fus_ir.dag import Apply, Call, Dag, Graph
-from fus_ir.plan import KernelPlan, Plan, Target
+from fus_ir.plan import Arch, Plan, Target
 
 Strategy = Literal["auto", "fused", "unfused"]
 Kernels = Sequence[Sequence[Call]]
@@ -24,102 +36,138 @@ _STEPS_PER_MAPPING = 25
 
 
 def make_plan(
-    dag: Dag, strategy: Strategy = "auto", target: Target = "cuda", arch: str = "sm_90"
+    dag: Dag,
+    strategy: Strategy = "auto",
+    target: Target = "cuda",
+    arch: Arch | None = None,
+    reproducible: bool = False,
 ) -> Plan:
-    if target == "cpu":
-        return _cpu_plan(dag, strategy)
-    planner = Planner(dag, strategy, target, arch)
-    return planner.plan([planner.mapping(calls) for calls in planner.partitions()[0]])
+    planner = Planner(dag, strategy, target, arch, reproducible)
+    return planner.plan(planner.on_cpu() if planner.device is None else planner.on_gpu(1)[0])
 
 
-def _cpu_plan(dag: Dag, strategy: Strategy) -> Plan:
-    """A launch costs nothing and a cache has no limit, so only the uniform work stands apart."""
-    graph, header = _opened(dag, strategy, "cpu")
-    kernels: Kernels = (
-        [kernel for calls in _uniform_and_each(graph) for kernel in in_chunks(calls)]
-        if strategy == "auto"
-        else _without_search(graph, strategy)
-    )
-    cutter = Cutter(dag, graph)
-    bodies = [cutter.body(ordered(calls)) for calls in kernels if calls]
-    mappings = [simd_mapping(b, KernelPlan(calls=tuple(c.id for c in b.calls))) for b in bodies]
-    return _completed(header, graph, mappings)
+class Planner:
+    def __init__(
+        self,
+        dag: Dag,
+        strategy: Strategy,
+        target: Target,
+        arch: Arch | None = None,
+        reproducible: bool = False,
+    ) -> None:
+        opener = Opener(dag)
+        waiting = list(reversed(dag.main.calls)) if strategy == "auto" else []
+        while waiting:
+            if _is_own_function(call := waiting.pop(), dag):
+                waiting += reversed(opener.open(call.id))
+        self.dag, self.graph, self.strategy = dag, opener.graph(), strategy
+        self.header = Plan(
+            format="fus.plan",
+            version=1,
+            dag_hash=dag.hash,
+            target=target,
+            arch=usual_arch(target) if target == "cpu" else arch or usual_arch(target),
+            reproducible=reproducible,
+            opened=tuple(opener.bodies),
+            kernels=(),
+        )
+        self.device, self.batch = device_of(dag, self.header), usual_batch(self.graph)
+        self.abilities = abilities_of(self.header, self.device)
+        stages = (
+            Stages([self.graph], frozenset())
+            if strategy == "unfused"
+            else stages_of(dag, self.graph)
+        )
+        self.stages = [(g, Cutter(dag, g, self.abilities, stages.repeated)) for g in stages.graphs]
+
+    def plan(self, kernels: Sequence[Mapping | SimdMapping]) -> Plan:
+        plan = with_kernels(self.header, kernels)
+        flow = flow_of(self.dag, self.graph, plan.kernels, self.abilities)
+        return with_buffers(plan, self.graph, assign_buffers(flow, {}))
+
+    def on_cpu(self) -> list[SimdMapping]:
+        """A launch costs nothing and a cache has no limit, so only uniform work stands apart."""
+        bodies: list[Body] = []
+        for graph, cutter in self.stages:
+            kernels: Kernels = (
+                [kernel for calls in _uniform_and_each(graph) for kernel in in_chunks(calls)]
+                if self.strategy == "auto"
+                else _without_search(graph, self.strategy)
+            )
+            bodies += (cutter.body(ordered(calls)) for calls in kernels if _is_stated(calls))
+        return [simd_mapping(body, NOTHING_STATED) for body in bodies]
+
+    def on_gpu(self, most: int) -> list[list[Mapping]]:
+        """The best few ways to cut the program, best first. All stages move on together."""
+        assert self.device
+        searches = [_Search(*stage, self.device, self.batch) for stage in self.stages]
+        found = [
+            search.partitions()
+            if self.strategy == "auto"
+            else [_without_search(search.graph, self.strategy)]
+            for search in searches
+        ]
+        return [
+            [
+                search.mapping(calls)
+                for search, ways in zip(searches, found, strict=True)
+                for calls in ways[rank if rank < len(ways) else 0]
+                if _is_stated(calls)
+            ]
+            for rank in range(min(max(map(len, found)), most))
+        ]
 
 
-def _opened(dag: Dag, strategy: Strategy, target: Target) -> tuple[Graph, Plan]:
-    """The graph that is cut into kernels, and a plan that has none yet."""
-    opener = Opener(dag)
-    waiting = list(reversed(dag.main.calls)) if strategy == "auto" else []
-    while waiting:
-        if _is_own_function(call := waiting.pop(), dag):
-            waiting += reversed(opener.open(call.id))
-    return opener.graph(), Plan(
-        format="fus.plan",
-        version=1,
-        dag_hash=dag.hash,
-        target=target,
-        opened=tuple(opener.bodies),
-        kernels=(),
-    )
-
-
-def _completed(header: Plan, graph: Graph, kernels: Sequence[Mapping | SimdMapping]) -> Plan:
-    lives = buffer_lives(graph, [kernel.body for kernel in kernels])
-    return Schedule(graph, tuple(kernels), assign_buffers(graph, lives, {})).filled(header)
+def _is_stated(calls: Sequence[Call]) -> bool:
+    """A pass that only takes totals is implied."""
+    return not all(isinstance(call, Totals) for call in calls)
 
 
 def _without_search(graph: Graph, strategy: Strategy) -> Kernels:
     if strategy == "unfused":
         return [[call] for call in graph.calls]
-    if _has_uniform_output(graph):
-        return [calls for calls in _uniform_and_each(graph) if calls]
-    return [graph.calls]
+    return _uniform_and_each(graph) if _hands_on_uniform(graph) else [graph.calls]
 
 
 def _uniform_and_each(graph: Graph) -> tuple[list[Call], list[Call]]:
-    uniform = [call for call in graph.calls if all(v.uniform for v in call.results)]
-    return uniform, [call for call in graph.calls if not all(v.uniform for v in call.results)]
+    uniform = [call for call in graph.calls if not extent_of(call)]
+    return uniform, [call for call in graph.calls if extent_of(call)]
 
 
-def _has_uniform_output(graph: Graph) -> bool:
-    """A kernel that runs for each element cannot give one."""
-    values = graph.values()
-    return any(values[name].uniform for name in graph.result_ids())
+def _hands_on_uniform(graph: Graph) -> bool:
+    """A kernel that runs for each element cannot."""
+    uniform, _ = _uniform_and_each(graph)
+    return not graph.result_ids().isdisjoint(v.id for call in uniform for v in call.results)
 
 
-class Planner:
-    """Searches for a GPU's best kernels."""
+class _Search:
+    """For a GPU's best kernels within one stage."""
 
-    def __init__(self, dag: Dag, strategy: Strategy, target: Target, arch: str) -> None:
-        graph, header = _opened(dag, strategy, target)
-        self.header = header.model_copy(update={"arch": arch})
-        self.graph, self.strategy, self.device = graph, strategy, load_device(arch)
-        self.cutter, self.batch = Cutter(dag, graph), usual_batch(graph)
+    def __init__(self, graph: Graph, cutter: Cutter, device: Device, batch: int) -> None:
+        self.graph, self.cutter, self.device, self.batch = graph, cutter, device, batch
         self.mapped: dict[tuple[str, ...], Mapping] = {}
-
-    def plan(self, kernels: Sequence[Mapping]) -> Plan:
-        return _completed(self.header, self.graph, kernels)
 
     def mapping(self, calls: Sequence[Call]) -> Mapping:
         key = tuple(call.id for call in calls)
         if key not in self.mapped:
             body = self.cutter.body(ordered(calls))
-            self.mapped[key] = best_mapping(body, KernelPlan(calls=key), self.device)
+            self.mapped[key] = best_mapping(body, NOTHING_STATED, self.device)
         return self.mapped[key]
 
     def partitions(self) -> list[Kernels]:
         """Best first."""
-        if self.strategy != "auto":
-            return [_without_search(self.graph, self.strategy)]
         uniform, each = _uniform_and_each(self.graph)
-        must_hoist = _has_uniform_output(self.graph)
         found: list[Kernels] = (
             [*partitions(each, self._bound, self._seconds, self._has_effort_left)] if each else [[]]
         )
         if not uniform:
             return found
         hoisted = [[uniform, *kernels] for kernels in found]
-        if must_hoist or len(found[0]) > 1 or len(uniform) > len(each) + _MOST_REPEATED_CALLS:
+        if (
+            _hands_on_uniform(self.graph)
+            or len(found[0]) != 1
+            or len(uniform) > len(each) + _MOST_REPEATED_CALLS
+        ):
             return list(hoisted)
         # A second launch is worth it only where repeating the uniform work slows the kernel.
         together = _LAUNCH_SAVING * self._seconds(self.graph.calls)
@@ -140,11 +188,10 @@ class Planner:
 
     def _bound(self, calls: Sequence[Call]) -> float:
         made = {value.id for call in calls for value in call.results}
-        crossing = {name for call in calls for name in call.reads} - made | self.cutter.wanted(
-            calls
-        )
-        values = (self.cutter.values[name] for name in crossing)
-        size_bytes = sum(value.bytes for value in values if not value.uniform)
+        crossing = {name for call in calls for name in call.reads} - made
+        values = (self.cutter.values[name] for name in crossing | self.cutter.wanted(calls))
+        extent = extent_of(calls[0])
+        size_bytes = sum(value.bytes for value in values if value.extent == extent)
         device = self.device
         cycles = least_cycles(size_bytes, sum(call.flops for call in calls), device)
         return seconds(cycles * self.batch / device.multiprocessors, device)

@@ -11,11 +11,11 @@ from heapq import merge, nlargest
 from itertools import chain, zip_longest
 from typing import get_args
 
-from fus_compiler.completion import mappings
+from fus_compiler.completion import NOTHING_STATED, mappings
 from fus_compiler.mapping.cost import Mapping
 from fus_compiler.planner.plan import Planner, Strategy, make_plan
 from fus_ir.dag import Dag
-from fus_ir.plan import KernelPlan, Plan, Simd, Target
+from fus_ir.plan import Arch, Plan, Simd, Target
 
 _MOST_PARTITIONS = 4
 _MOST_VARIED_KERNELS = 8
@@ -36,11 +36,13 @@ class Candidate:
     """Its main choices, for people."""
 
 
-def shortlist(dag: Dag, strategy: Strategy, target: Target, arch: str) -> Iterator[Candidate]:
+def shortlist(
+    dag: Dag, strategy: Strategy, target: Target, arch: Arch, reproducible: bool = False
+) -> Iterator[Candidate]:
     """Lazy: the wider search starts only when the second plan is asked for."""
     if target == "cpu":
-        return _for_cpu(make_plan(dag, strategy, target, arch))
-    return _for_gpu(Planner(dag, strategy, target, arch))
+        return _for_cpu(make_plan(dag, strategy, target, arch, reproducible))
+    return _for_gpu(Planner(dag, strategy, target, arch, reproducible))
 
 
 def _for_cpu(untuned: Plan) -> Iterator[Candidate]:
@@ -54,11 +56,8 @@ def _for_cpu(untuned: Plan) -> Iterator[Candidate]:
 
 
 def _for_gpu(planner: Planner) -> Iterator[Candidate]:
-    partitions = planner.partitions()[:_MOST_PARTITIONS]
-    untuned, *rivals = (
-        _variations([planner.mapping(calls) for calls in kernels], planner.batch)
-        for kernels in partitions
-    )
+    partitions = planner.on_gpu(_MOST_PARTITIONS)
+    untuned, *rivals = (_variations(kernels, planner.batch) for kernels in partitions)
     first = next(untuned)
     seen: list[Plan] = []
     for _, kernels in chain([first], merge(untuned, *rivals, key=lambda scored: scored[0])):
@@ -102,8 +101,7 @@ def _alternatives(usual: Mapping) -> Iterator[Mapping]:
 
 
 def _most_different(usual: Mapping) -> Iterator[Mapping]:
-    stated = KernelPlan(calls=tuple(call.id for call in usual.body.calls))
-    legal = mappings(usual.body, stated, usual.device, thorough=True)
+    legal = mappings(usual.body, NOTHING_STATED, usual.device, thorough=True)
     left = {m: _choices(m) for m in legal if m.cycles < _HOPELESS_RATIO * usual.cycles}
     left = {mapping: choices for mapping, choices in left.items() if choices != _choices(usual)}
     tried = Counter(_choices(usual))

@@ -41,6 +41,8 @@ _MOST_WHOLE_SERIES_BYTES = 8 << 10
 _MOST_BATCH_BYTES = {0.99: 48 << 10, 0.5: 160 << 10, 0.0: 64 << 20}
 """By the share of the lanes that one element would keep busy, the scratch up to which the batch
 is still better: a first-level cache, part of a second-level one, and what a thread can spare."""
+_LEAST_SPAN_NANOSECONDS = 4000
+_MOST_GROUPS = 128
 _BYTES_PER_NANOSECOND = 20
 _TERMS_PER_NANOSECOND = 20
 
@@ -64,7 +66,7 @@ class Arrangement(Mapped):
     @property
     def scratch_bytes(self) -> int:
         """For one thread, at most."""
-        return self.allocation.shared_bytes * self.most_elements
+        return self.allocation.bytes_in("shared") * self.most_elements
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,18 +85,30 @@ class SimdMapping:
     @property
     def nanoseconds(self) -> float:
         """Roughly one core's time for an element. It only decides how many threads to start."""
-        terms = sum(_work(self.body).values())
+        terms = max(sum(_work(self.body).values()), 1)
         return traffic_bytes(self.body) / _BYTES_PER_NANOSECOND + terms / _TERMS_PER_NANOSECOND
 
     @property
+    def group(self) -> int:
+        """How many elements a vector holds, at most."""
+        return self.arrangements[0].most_elements
+
+    @property
+    def shortest_span(self) -> int:
+        """Long enough for the work at its ends not to show."""
+        worthwhile = min(int(_LEAST_SPAN_NANOSECONDS / self.nanoseconds), _MOST_GROUPS * self.group)
+        return max(1 << worthwhile.bit_length() >> 1, self.group)
+
+    @property
     def plan(self) -> KernelPlan:
-        return KernelPlan(calls=tuple(call.id for call in self.body.calls), simd=self.simd)
+        calls = tuple(call.id for call in self.body.calls)
+        return KernelPlan(calls=calls, totals=self.body.totals, simd=self.simd)
 
 
 def simd_mapping(body: Body, stated: KernelPlan, path: Path = ()) -> SimdMapping:
     """Across the batch while a vector of elements fits in the cache, as that wastes no lane."""
     enforce(_check_no_gpu_fields(stated, path))
-    enforce(check_kernel(KernelPlan(calls=stated.calls), body, path))
+    enforce(check_kernel(stated, body, path))
     if stated.simd:
         return SimdMapping(body, stated.simd)
     across = SimdMapping(body, "batch")
@@ -105,7 +119,7 @@ def simd_mapping(body: Body, stated: KernelPlan, path: Path = ()) -> SimdMapping
 
 
 def _check_no_gpu_fields(stated: KernelPlan, path: Path) -> Iterator[Diagnostic]:
-    for field in stated.model_dump(exclude_defaults=True, exclude={"calls", "simd"}):
+    for field in stated.model_dump(exclude_defaults=True, exclude={"calls", "totals", "simd"}):
         hint = "a kernel for the cpu states only its `calls` and `simd`"
         yield fault((*path, field), f"the target cpu has no {field}", hint)
 

@@ -80,6 +80,8 @@ class Variation:
                 varies = variable in self.vectors
             case k.Load(address=address) if address.memory in self.memories or expression.width > 1:
                 varies = True
+            case k.Neighbour(value=value, backwards=backwards):
+                varies = backwards and self.varies(value)
             case k.Shuffle(lane=lane):
                 varies = self.varies(lane)
             case _:
@@ -119,7 +121,7 @@ def find_variation(
 ) -> Variation:
     """A loop's later statements can make its earlier ones vary, so this repeats until settled."""
     numbers = np.arange(lanes, dtype=np.int32)
-    vectors: set[k.Expression | k.Variable] = set()
+    vectors: set[k.Expression | k.Variable] = {k.PLACE, k.ELEMENT_NUMBER} if lanes == 1 else set()
     while True:
         by_lane: dict[k.Expression, Array] = {k.LANE: numbers, k.ACTIVE: np.array(True)}
         variation = Variation(memories, set(vectors), by_lane, {k.LANE: numbers})

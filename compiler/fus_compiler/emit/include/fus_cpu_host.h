@@ -111,11 +111,6 @@ int launch(const Kernel& kernel, long long n, long long span, CUstream_st*,
     });
 }
 
-template <class Entry, class... Arguments>
-int launch(const Kernel& kernel, long long n, CUstream_st*, Entry* entry, Arguments... arguments) {
-    return launch(kernel, n, 0, nullptr, entry, arguments...);
-}
-
 inline int clear(fus_status* status, CUstream_st*) {
     *status = {};
     return 0;

@@ -22,8 +22,9 @@ struct Kernel {
     int threads, elements_per_block, shared_bytes;
     long long most_blocks;
 
-    long long blocks(long long n) const {
-        return minimum((n + elements_per_block - 1) / elements_per_block, most_blocks);
+    long long blocks(long long n, long long span) const {
+        const long long share = span ? span : elements_per_block;
+        return minimum(maximum<long long>((n + share - 1) / share, span > 0), most_blocks);
     }
 
     // The split between L1 and shared memory is left to the driver: asking for the most shared
@@ -53,18 +54,20 @@ struct Kernel {
     }
 };
 
-// `entry` is the kernel's function, whose type converts the arguments.
+// `entry` is the kernel's function, whose type converts the arguments. `span` is 0 unless it takes one.
 template <class... Parameters, class... Arguments>
-int launch(Kernel& kernel, long long n, cudaStream_t stream, void (*entry)(Parameters...),
-           Arguments... arguments) {
-    if (n == 0) return 0;
+int launch(Kernel& kernel, long long n, long long span, cudaStream_t stream,
+           void (*entry)(Parameters...), Arguments... arguments) {
+    const long long blocks = kernel.blocks(n, span);
+    if (blocks == 0) return 0;
     FUS_TRY(kernel.configure());
     const auto queue = [&](Parameters... converted) {
         void* addresses[] = {&converted...};
-        return cudaLaunchKernel(entry, dim3(kernel.blocks(n)), dim3(kernel.threads), addresses,
+        return cudaLaunchKernel(entry, dim3(blocks), dim3(kernel.threads), addresses,
                                 kernel.shared_bytes, stream);
     };
-    return queue(arguments..., n);
+    if constexpr (sizeof...(Parameters) == sizeof...(Arguments) + 1) return queue(arguments..., n);
+    else return queue(arguments..., span, n);
 }
 
 inline int clear(fus_status* status, cudaStream_t stream) {

@@ -35,6 +35,19 @@ template <class T, int Width> struct Moved<T, Width, true> {
 };
 template <class T, int Width> using Piece = typename Moved<T, Width>::Type;
 
+// A sum that is never contracted to an FMA, so that any kernel gets the same bits.
+template <class T> FUS_DEVICE T add_apart(T a, T b) {
+#ifdef FUS_EMU
+    volatile T rounded_a = a, rounded_b = b;
+    return rounded_a + rounded_b;
+#else
+    if constexpr (sizeof(T) == 4) return __fadd_rn(a, b);
+    else return __dadd_rn(a, b);
+#endif
+}
+
+template <class T> FUS_DEVICE T subtract_apart(T a, T b) { return add_apart(a, -b); }
+
 template <int Bytes> FUS_DEVICE bool is_aligned(const void* pointer) {
     return reinterpret_cast<uintptr_t>(pointer) % Bytes == 0;
 }
@@ -130,6 +143,26 @@ template <int Threads, int Elements, int Lanes> struct Block {
     }
     static FUS_DEVICE int lane() { return thread() % Lanes; }
     static FUS_DEVICE int element() { return thread() / Lanes; }
+
+    FUS_DEVICE void advance(long long n) {
+        first += Elements;
+        count = int(minimum<long long>(n - first, Elements));
+    }
+
+    // The elements of a warp are a group.
+    static constexpr int group = Lanes < 32 ? 32 / Lanes : 1;
+    static FUS_DEVICE int place() { return element() % group; }
+    FUS_DEVICE int last_place(int element) const {
+        return minimum(count - 1 - (element - place()), group - 1);
+    }
+
+    template <class T> static FUS_DEVICE T earlier(T value, int places) {
+        return __shfl_up_sync(~0u, +value, places * Lanes);
+    }
+
+    template <class T> static FUS_DEVICE T at_place(T value, int place) {
+        return __shfl_sync(~0u, +value, place * Lanes + lane());
+    }
 
     // An element past the end reads the last one's arguments.
     FUS_DEVICE long long nearest(int element) const { return first + minimum(element, count - 1); }

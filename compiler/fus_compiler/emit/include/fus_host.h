@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include <initializer_list>
+
 #include "fus_math.h"
 #include "fus_types.h"
 
@@ -22,6 +24,27 @@ static_assert(offsetof(fus_status, kept) == sizeof(Status));
 // Every target gives these CUDA's numbers.
 constexpr int INVALID_ARGUMENT = 1, OUT_OF_MEMORY = 2;
 constexpr size_t PART_ALIGNMENT_BYTES = 256;
+
+// ---- Sizes
+
+// Whether no length is negative, and each product of them is within the limit.
+inline bool at_most(long long limit, std::initializer_list<long long> lengths) {
+    for (const long long length : lengths) {
+        if (length < 0 || length > limit) return false;
+        limit /= maximum(length, 1LL);
+    }
+    return true;
+}
+
+// How a kernel that combines elements shares them out. There is a span even of no elements.
+struct Spans {
+    long long length, count;
+
+    Spans(long long n, long long wanted, long long shortest, long long longest) : length(shortest) {
+        while (length < longest && length * wanted < n) length *= 2;
+        count = maximum((n + length - 1) / length, 1LL);
+    }
+};
 
 // ---- Memory
 

@@ -28,6 +28,47 @@ template <class T, int Level> FUS_SIMD void prefetch(uintptr_t address, long lon
     }
 }
 
+template <class V, int... Lane> FUS_SIMD V lane_numbers(Sequence<Lane...>) { return V{Lane...}; }
+template <class V> FUS_SIMD V lane_numbers() { return lane_numbers<V>(Range<lanes_of<V>>{}); }
+
+// As `shuffle`, from the lanes of two vectors.
+template <class V> FUS_SIMD V shuffle_two(V low, V high, Bits<V> lanes) {
+#ifdef __clang__
+    return lanes < lanes_of<V> ? shuffle(low, lanes % lanes_of<V>) : shuffle(high, lanes % lanes_of<V>);
+#else
+    return __builtin_shuffle(low, high, lanes);
+#endif
+}
+
+// What `x` is so many lanes before. The first lanes get rubbish.
+template <class V> FUS_SIMD V earlier(V x, int distance) {
+    if constexpr (is_wide<V>) {
+        const auto low = half<0>(x), high = half<1>(x);
+        constexpr int count = lanes_of<V> / 2;
+        const auto from = lane_numbers<Bits<Half<V>>>() - distance;
+        return join(shuffle(low, from & (count - 1)), shuffle_two(low, high, from + count));
+    } else {
+        return shuffle(x, (lane_numbers<Like<int, V>>() - distance) & (lanes_of<V> - 1));
+    }
+}
+
+// Keeps a product out of an FMA, so that any kernel gets the same bits from the sum that follows.
+template <class V> FUS_SIMD V rounded(V x) {
+    if constexpr (is_wide<V>) {
+        return join(rounded(half<0>(x)), rounded(half<1>(x)));
+    } else {
+#if defined(__x86_64__)
+        if constexpr (sizeof(V) != 8 || std::is_arithmetic_v<V>) asm("" : "+v"(x));
+        else asm("" : "+m"(x));
+#elif defined(__aarch64__)
+        asm("" : "+w"(x));
+#else
+        asm("" : "+m"(x));
+#endif
+        return x;
+    }
+}
+
 // The elements that a thread works on at a time: one for each lane, or just one.
 template <int Elements> struct Block {
     const Stretch& stretch;
@@ -39,6 +80,17 @@ template <int Elements> struct Block {
     }
 
     FUS_SIMD int count() const { return fus::minimum<long long>(stretch.end - first, Elements); }
+
+    // Lanes past the batch's end repeat its last element, here as in the tiles.
+    FUS_SIMD auto element_numbers() const {
+        if constexpr (Elements == 1) {
+            return first;
+        } else {
+            const auto places = lane_numbers<Vector<int, Elements>>();
+            const auto real = places < count() ? places : count() - 1;
+            return first + convert<Vector<long long, Elements>>(real);
+        }
+    }
 
     // Moves a stretch of each element's series, and prefetches the stretch after it.
     template <long long Size, class T, class V>
@@ -186,6 +238,11 @@ template <class T, int Size, int Elements> using FlowFor = Flow<T, Size, Element
         fus::simd::FlowFor<std::remove_pointer_t<decltype(array)>, Size, Elements>; \
     Flow_##array::Buffer buffer_##array;                                            \
     Flow_##array flow_##array(array, stretch, buffer_##array)
+
+// For a kernel that combines the elements of a vector.
+#define FUS_NAME_PLACES(Lanes, Elements)                             \
+    constexpr int GROUP_DOUBLINGS = __builtin_ctz(Elements);         \
+    const auto place = fus::simd::lane_numbers<fus::simd::Vector<int, Lanes>>()
 
 // Where lanes turn out to be neighbours, their mask or index goes unused.
 #pragma GCC diagnostic ignored "-Wunused-variable"

@@ -1,44 +1,59 @@
-<%def name="arrays()">\
-% for port in ports:
+<%
+    program, ports, parts = host.program, host.ports, host.parts()
+    symbol, launches, sizes = program.symbol, program.launches, ", ".join(host.sizes)
+    typed_sizes = ", ".join(f"long long {size}" for size in host.sizes)
+    everything = ", ".join([*host.sizes, *(port.c_name for port in ports), "status"])
+    numbers = {launch.kernel.name: number for number, launch in enumerate(launches)}
+%>\
+<%def name="arguments()">\
+% for size in host.sizes:
+    long long ${size},
+% endfor
+% for port in host.ports:
     ${port.c_type} ${port.c_name},
 % endfor
 </%def>\
-<%def name="usable()">\
-% for port in ports:
-        && usable(${port.c_name}, ${bytes_of(port.value)}, ${port.value.dtype.bytes})
+<%def name="spans()">\
+% for declaration in host.spans():
+    [[maybe_unused]] const ${declaration};${"  // elements, spans wanted, shortest, longest" if loop.first else ""}
 % endfor
 </%def>\
 #include "${header}"
 
 #include "${dialect.header}"
+% if program.sorted_types:
+#include "fus_sort.h"
+% endif
 
-% for launch, parameters in launches:
-extern "C" void ${launch.kernel.name}(${"".join(p.c_type + ", " for p in parameters)}${dialect.batch_type});
+% for launch in launches:
+extern "C" void ${launch.kernel.name}(${"".join(p.c_type + ", " for p in host.parameters(launch))}${"long long, " * launch.kernel.sweeps}${dialect.batch_type});
 % endfor
 
 namespace {
 
 using namespace fus::host;
 
-constexpr long long MOST_ELEMENTS = ${most_elements};
-constexpr bool CAN_FAIL = ${str(can_fail).lower()};
-constexpr int KERNEL_COUNT = ${len(launches)}, PART_COUNT = ${len(parts)}, SITE_COUNT = ${len(sites)};
+constexpr long long MOST_ELEMENTS = ${host.most_elements()};
+constexpr bool CAN_FAIL = ${str(host.needs_status).lower()};
+constexpr int KERNEL_COUNT = ${len(launches)}, PART_COUNT = ${len(parts)}, SITE_COUNT = ${len(host.sites)};
 
 // ${dialect.fields}
 Kernel KERNELS[KERNEL_COUNT] = {
-% for launch, _ in launches:
-    {"${launch.kernel.name}", ${", ".join(map(str, fields(launch)))}},
+% for launch in launches:
+    {"${launch.kernel.name}", ${", ".join(map(str, host.fields(launch)))}},
 % endfor
 };
 
 // Where an index can be out of range.
 const char* const SITES[SITE_COUNT + 1] = {
-% for site in sites:
+% for site in host.sites:
     ${site},
 % endfor
 };
+const char* const EMPTY_BATCH = ${host.empty_batch() or "nullptr"};
 
-size_t workspace_offset([[maybe_unused]] long long n, int part) {
+size_t workspace_offset(${"".join(f"[[maybe_unused]] long long {size}, " for size in host.sizes)}int part) {
+${spans()}\
     const long long part_bytes[PART_COUNT + 1] = {
 % for part in parts:
         ${part.bytes},  ${part.comment}
@@ -47,64 +62,73 @@ size_t workspace_offset([[maybe_unused]] long long n, int part) {
     return offset_bytes(part_bytes, part);
 }
 
+bool possible(${typed_sizes}) {
+    return ${" && ".join(f"at_most(MOST_ELEMENTS, {{{lengths}}})" for lengths in host.extents())};
+}
+
 bool acceptable(
-    long long n,
-${arrays()}\
+${arguments()}\
     const fus_status* status) {
-    return 0 <= n && n <= MOST_ELEMENTS
-${usable()}\
+    return possible(${sizes})
+% for port in ports:
+        && usable(${port.c_name}, ${host.bytes_of(port.value)}, ${port.value.dtype.real.bytes})
+% endfor
         && usable(status, CAN_FAIL, alignof(fus_status));
 }
 
 }  // namespace
 
 int ${symbol}_launch(
-    long long n,
-${arrays()}\
+${arguments()}\
     void* workspace,
     fus_status* status,
     CUstream_st* stream) {
-    if (!acceptable(n, ${"".join(port.c_name + ", " for port in ports)}status)) return INVALID_ARGUMENT;
-    if (!usable(workspace, ${symbol}_workspace_bytes(n), 16)) return INVALID_ARGUMENT;
+    if (!acceptable(${everything})) return INVALID_ARGUMENT;
+    if (!usable(workspace, ${symbol}_workspace_bytes(${sizes}), 16)) return INVALID_ARGUMENT;
+    if (n == 0 && EMPTY_BATCH) return FUS_EMPTY_BATCH;
     if (status) FUS_TRY(clear(status, stream));
+${spans()}\
 % if parts:
     const auto part = [&](int number) {
-        return Address{static_cast<char*>(workspace) + workspace_offset(n, number)};
+        return Address{static_cast<char*>(workspace) + workspace_offset(${sizes}, number)};
     };
 % endif
 
-% for launch, parameters in launches:
-    FUS_TRY(launch(KERNELS[${loop.index}], ${count_for(launch)}, stream, ${launch.kernel.name},
-                   ${", ".join(p.argument for p in parameters)}));
+% for step in program.steps:
+% if hasattr(step, "kernel"):
+    FUS_TRY(launch(KERNELS[${numbers[step.kernel.name]}], ${host.grid(step)}, stream, ${step.kernel.name},
+                   ${", ".join(p.argument for p in host.parameters(step))}));
+% else:
+    FUS_TRY(${host.sorting(step)});
+% endif
 % endfor
     return 0;
 }
 
-size_t ${symbol}_workspace_bytes(long long n) {
-    return 0 <= n && n <= MOST_ELEMENTS ? workspace_offset(n, PART_COUNT) : 0;
+size_t ${symbol}_workspace_bytes(${typed_sizes}) {
+    return possible(${sizes}) ? workspace_offset(${sizes}, PART_COUNT) : 0;
 }
 
 bool ${symbol}_can_fail() { return CAN_FAIL; }
 
 int ${symbol}_run(
-    long long n,
-${arrays()}\
+${arguments()}\
     fus_status* status) {
     fus_status own_status;
     if (!status) status = &own_status;
     *status = {};
-    if (!acceptable(n, ${"".join(port.c_name + ", " for port in ports)}status)) return INVALID_ARGUMENT;
+    if (!acceptable(${everything})) return INVALID_ARGUMENT;
 
     Mirror mirrors[] = {
 % for port in ports:
-        {${bytes_of(port.value)}, ${"nullptr, " + port.c_name if port.is_output else port.c_name + ", nullptr"}},
+        {${host.bytes_of(port.value)}, ${"nullptr, " + port.c_name if port.is_output else port.c_name + ", nullptr"}},
 % endfor
-        {(long long)${symbol}_workspace_bytes(n), nullptr, nullptr},
+        {(long long)${symbol}_workspace_bytes(${sizes}), nullptr, nullptr},
         {sizeof *status, nullptr, status},
     };
     const auto at = [&](int number) { return mirrors[number].device; };
     FUS_TRY(with_mirrors(mirrors, [&] {
-        return ${symbol}_launch(n, ${"".join(f"at({i}), " for i in range(len(ports) + 2))}nullptr);
+        return ${symbol}_launch(${sizes}, ${"".join(f"at({i}), " for i in range(len(ports) + 2))}nullptr);
     }));
     return status->fault ? FUS_ELEMENT_FAILED : 0;
 }
@@ -113,7 +137,9 @@ int ${symbol}_status_message(const fus_status* status, char* text, size_t capaci
     return status_message(status, SITES, SITE_COUNT, text, capacity);
 }
 
-const char* ${symbol}_error_message(int error) { return error_message(error); }
+const char* ${symbol}_error_message(int error) {
+    return error == FUS_EMPTY_BATCH && EMPTY_BATCH ? EMPTY_BATCH : error_message(error);
+}
 
 int ${symbol}_kernel_count() { return KERNEL_COUNT; }
 

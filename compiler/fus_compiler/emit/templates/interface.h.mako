@@ -1,6 +1,9 @@
 <%def name="arrays()">\
+% for size in sizes:
+    long long ${size},
+% endfor
 % for port in ports:
-    ${port.c_type} ${port.c_name}, /* ${port.description} */
+    ${port.c_type} ${port.c_name}, /* ${port.description}${"" if port.kept is None else f", of which status->kept[{port.kept}] rows are filled"} */
 % endfor
 </%def>\
 /* Arrays are dense, row-major and aligned to their scalar, and outputs overlap nothing else.
@@ -18,21 +21,19 @@ extern "C" {
  * nothing, so a CUDA graph can capture it. All pointers are to device memory.
  * On the target cpu they are to host memory, `stream` is ignored, and it returns when done. */
 int ${symbol}_launch(
-    long long n,
 ${arrays()}\
     void* workspace, /* aligned to 16 bytes; may be null if it needs none */
-    fus_status* status, /* cleared first; may be null unless the program can fail */
+    fus_status* status, /* cleared first; may be null unless _can_fail() */
     struct CUstream_st* stream);
 
 /* How large the workspace must be. One workspace serves one launch at a time. */
-size_t ${symbol}_workspace_bytes(long long n);
+size_t ${symbol}_workspace_bytes(${", ".join(f"long long {size}" for size in sizes)});
 
-/* Whether an element can fail at run time, by an index out of range. */
+/* Whether the status must be read: an index can be out of range, or the program filters. */
 bool ${symbol}_can_fail(void);
 
 /* Runs the program on arrays in host memory, and waits for it. */
 int ${symbol}_run(
-    long long n,
 ${arrays()}\
     fus_status* status); /* may be null */
 

@@ -1,6 +1,9 @@
 // Prefixes: g_ an argument, s_ a value in the thread's scratch and m_ one where the caller keeps it,
 // r_ a value in a register, v_ a variable, i_ a counter. Numbers after a name are a lane's slots.
 #include "fus_simd_block.h"
+% if any(variant.kernel.sinks for variant in variants):
+#include "fus_simd_scatter.h"
+% endif
 ${externs}\
 
 namespace simd = fus::simd;
@@ -21,18 +24,28 @@ extern "C" void ${kernel.name}(
 % for argument, size in variant.flows.items():
     FUS_FLOW(${argument}, ${size}, ELEMENTS);
 % endfor
+% for sink in kernel.sinks:
+    simd::Sink<${c_types[sink.dtype]}, fus::${sink.op.title()}, ${sink.width}, std::remove_pointer_t<decltype(${sink.arguments[0]})>> ${sink.name}(${sink.arguments[0]}, stretch);
+% endfor
 
-    for (long long first = stretch.first; first < stretch.end; first += ELEMENTS) {
-        const simd::Block<ELEMENTS> block{stretch, first};
-% for argument in variant.flows:
-        flow_${argument}.begin(block);
-% endfor
-% for line in body_lines(variant):
-${(" " * 8 + line).rstrip()}
-% endfor
+% if kernel.sweeps:
+    FUS_NAME_PLACES(LANES, ELEMENTS);
+    for (long long span_number = stretch.first / span; span_number == 0 || span_number * span < stretch.end; ++span_number) {
+        [[maybe_unused]] const simd::Block<ELEMENTS> block{stretch, span_number * span};
+        const long long start = block.first, end = fus::minimum(start + span, stretch.end);
+${lines(variant, " " * 8)}\
     }
+% else:
+    const long long start = stretch.first, end = stretch.end;
+${lines(variant, " " * 4)}\
+% endif
 }
 % if variant.vector_bytes:
 #endif
 % endif
 % endfor
+<%def name="lines(variant, indent)">\
+% for line in body_lines(variant):
+${(indent + line).rstrip()}
+% endfor
+</%def>\
