@@ -12,7 +12,7 @@ import numpy as np
 
 from fus_compiler.library.primitives import Array, constant_array, evaluate, seen_through
 from fus_ir import dag as ir
-from fus_ir.types import BATCH_SIZE, Extent
+from fus_ir.types import BATCH_SIZE, Extent, View, dense_strides
 
 
 class EmptyBatch(ValueError):
@@ -78,8 +78,10 @@ def _read(
     array, value = arrays[operand.value], values[operand.value]
     if not operand.view:
         return array
-    flat = array.reshape(*array.shape[: array.ndim - len(value.shape)], value.size)
-    return flat[..., np.array(seen_through(np.arange(value.size), operand.view))]
+    front, view = array.shape[: array.ndim - len(value.shape)], operand.view
+    strides = (*dense_strides((*front, value.size))[:-1], *view.strides)
+    whole = View(shape=(*front, *view.shape), strides=strides, offset=view.offset)
+    return seen_through(array.ravel(), whole)
 
 
 def _takes_whole(dag: ir.Dag, call: ir.Call, number: int) -> bool:

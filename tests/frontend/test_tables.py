@@ -32,10 +32,12 @@ nodes[i, ::-1]; nodes[i, None, [0, 2]]; nodes[4, ...]; nodes[:, 1:][i]; mass[[i,
 blocks[pair, :, j]; blocks[i, :, [1, 0, 1]]; image[i, j]; image[i, pair, 2]; image[..., 1][j, i]
 ends[:, i]; ends[::-1, pair]; ends[1, i]; centres[:, j]; centres[1:3]; centres[None, :, 0]"""
 OTHERS = """nodes[ends[0, i]]; nodes[V - 1]; centres - x; centres.T @ centres; sum(centres)
-centres[k]; len(nodes) + image.shape[1] * V; centres * centres[:, :1] - M[:, 0]; x[ends[0, 1] % 3]"""
+centres[k]; len(nodes) + image.shape[1] * V; centres * centres[:, :1] - M[:, 0]
+x[ends[0, 1] % 3]"""
 ROW_WISE = """nodes; -nodes * 2 + M[:, 0]; nodes / mass[:, None]; nodes - M.T[None, 0]
 maximum(mass, 0); where(mass > 0, mass, M[0, 0]); clip(nodes, 0, 1); mass ** 0; zeros_like(nodes)
-nodes[:, 0]; nodes[..., [2, 0, 0]]; nodes.sum(axis=1); norm(nodes, axis=-1); max(blocks, axis=(1, 2))
+nodes[:, 0]; nodes[..., [2, 0, 0]]; nodes.sum(axis=1); norm(nodes, axis=-1)
+max(blocks, axis=(1, 2))
 sort(nodes); cumsum(nodes, axis=1); cross(nodes, M[:, 1]); nodes @ M; dot(nodes, M[:, 0])
 M @ blocks; blocks @ blocks; inv(blocks); nodes - centres[k]; f32(image) / 255; ends + 1
 stack([mass, mass * 2], axis=1); concatenate([nodes, mass[:, None]], axis=-1); (1j * mass).imag

@@ -47,6 +47,11 @@ FAULTS_IN_CALLS = [
     (ASSEMBLE, ["args", 1, "view"], view([], [], 1), ".args[1].view", "but there are 1"),
     (LOOP, ["args", 0, "data"], [2**31], ".args[0].data[0]", "not of type i32"),
     (LOOP, ["args", 0, "data"], [2.5], ".args[0].data[0]", "2.5 is not of type i32"),
+    (LOOP, ["args", 0], constant("u32", -1), ".args[0].data[0]", "-1 is not of type u32"),
+    (LOOP, ["args", 0], constant("u64", 2**64 - 1), ".args[0]", "is u64, but must be i32 or i64"),
+    (ASSEMBLE, ["args", 1], constant("f16", 1.0), ".args[1].data", "the storage type f16"),
+    (ASSEMBLE, ["args", 1], constant("c64", 1.0), ".args[1].data", "is 1, but must be 2"),
+    (ASSEMBLE, ["args", 1], constant("c64", 1.0, "inf"), ".args[1]", "is c64, but must be f32"),
     (CONTRACT, ["results", 0, "uniform"], True, ".results[0].uniform", "'A' differs"),
     (ELEMENTWISE, ["results"], [], ".results", "is 0, but must be 1"),
     (ELEMENTWISE, ["op"], "add", ".args", "is 1, but must be 2"),
@@ -96,7 +101,7 @@ FAULTS = [
     (["main", "results", 1], use("A"), "main.results[1]", "whole result of a call"),
     (["main", "results", 1], use("v", [1], [1]), "main.results[1]", "whole result of a call"),
     (["main", "results", 1], constant("f32", 1.0), "main.results[1]", "whole result of a call"),
-    (["draws", "v"], {"kind": "normal"}, "draws.v", "'v' is no input or uniform"),
+    (["draws", "v"], {"kind": "normal"}, "draws.v", "'v' is no input, uniform or table"),
     (["draws", "A"], {"kind": "spd"}, "draws.A", "spd needs square matrices"),
     (["draws", "u", "kind"], "normal", "draws.u.arguments", "is 2, but must be 0"),
     (["draws", "u", "arguments", 0], constant("f64", 0.5), "draws.u.arguments[0]", "f64[3]"),
@@ -155,12 +160,16 @@ def test_every_operation_has_a_signature():
 @pytest.mark.parametrize(
     ("op", "accepted"),
     [
-        ("negative", "i32>i32 i64>i64 f32>f32 f64>f64"),
+        ("negative", "i32>i32 i64>i64 u32>u32 u64>u64 f32>f32 f64>f64 c64>c64 c128>c128"),
         ("divide", "f32,f32>f32 f64,f64>f64"),
-        ("left_shift", "i32,i32>i32 i64,i64>i64"),
-        ("invert", "bool>bool i32>i32 i64>i64"),
-        ("copy", "bool>bool i32>i32 i64>i64 f32>f32 f64>f64"),
-        ("less", "bool,bool>bool i32,i32>bool i64,i64>bool f32,f32>bool f64,f64>bool"),
+        ("left_shift", "i32,i32>i32 i64,i64>i64 u32,u32>u32 u64,u64>u64"),
+        ("invert", "bool>bool i32>i32 i64>i64 u32>u32 u64>u64"),
+        ("copy", " ".join(f"{dtype}>{dtype}" for dtype in DType)),
+        ("less", " ".join(f"{t},{t}>bool" for t in DType if not t.is_complex and not t.is_storage)),
+        ("equal", " ".join(f"{t},{t}>bool" for t in DType if not t.is_storage)),
+        ("imag", "c64>f32 c128>f64"),
+        ("conj", "c64>c64 c128>c128"),
+        ("complex", "f32,f32>c64 f64,f64>c128"),
         ("isnan", "f32>bool f64>bool"),
         ("exponent", "f32>i32 f64>i32"),
         ("ldexp", "f32,i32>f32 f64,i32>f64"),
@@ -174,3 +183,10 @@ def test_a_signature_admits_these_types_and_no_others(op, accepted):
         if fits_signature(op, args, result)
     ]
     assert found == accepted.split()
+
+
+def test_a_storage_type_is_cast_only_to_and_from_floats_or_what_it_reads_as():
+    casts = [pair for pair in product(DType, DType) if fits_signature("cast", pair[:1], pair[1])]
+    stored = [f"{a}>{b}" for a, b in casts if a.is_storage or b.is_storage]
+    assert " ".join(stored) == "i32>u8 f32>f16 f32>bf16 f64>f16 f64>bf16 u8>i32 f16>f32 bf16>f32"
+    assert all(b.is_complex for a, b in casts if a.is_complex)

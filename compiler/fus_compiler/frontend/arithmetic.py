@@ -75,7 +75,7 @@ def _check_fit(x: Tensor, dtype: DType) -> None:
     for extreme in bounds_of(x):
         if not fits((extreme, extreme), dtype):
             wider = DType.I64 if fits((extreme, extreme), DType.I64) else DType.U64
-            hint = f"convert the other value with `{wider}(...)`"
+            hint = None if dtype.is_storage else f"convert the other value with `{wider}(...)`"
             raise Fault(f"the constant {extreme} does not fit in {dtype}", hint=hint)
 
 

@@ -45,7 +45,7 @@ class _Arm(Generic[T]):
 
 
 def _elaborate(b: Builder, condition: Tensor, side: Callable[[], T]) -> _Arm[T]:
-    hint = "every element must reach it; move it out, and choose its argument with `where`"
+    hint = "every element must reach it; move it out, and choose values with `where`"
     with b.inside(b.new_block(Gate("under a run-time condition", hint, condition.loops))) as block:
         return _Arm(block, side())
 

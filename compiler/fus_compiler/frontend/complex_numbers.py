@@ -5,7 +5,6 @@ The DAG has only the ring operations. Each other one is the function `_complex_<
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Literal
 
 from fus_compiler.frontend.arithmetic import apply, convert, multiply_out, primitive, promote
 from fus_compiler.frontend.builder import Builder
@@ -18,15 +17,17 @@ from fus_ir.dag import ElementwiseOp
 from fus_ir.signatures import ON_COMPLEX
 from fus_ir.types import DType
 
+_PARTS: tuple[ElementwiseOp, ...] = ("real", "imag")
 _POWERS_BY_PRODUCTS = range(-99, 100)
 """As in NumPy."""
 
 
-def part(b: Builder, x: Tensor, name: Literal["real", "imag"]) -> Tensor:
+def part(b: Builder, x: Tensor, name: str) -> Tensor:
+    """`name` is "real" or "imag"."""
     if not x.dtype.is_complex:
         return x if name == "real" else filled(x.shape, 0, x.dtype, x.weak)
-    given = x.operand_of("complex", ("real", "imag").index(name))
-    return given or primitive(b, name, [x], x.dtype.real, x.weak)
+    given = x.operand_of("complex", number := _PARTS.index(name))
+    return given or primitive(b, _PARTS[number], [x], x.dtype.real, x.weak)
 
 
 def parts(b: Builder, x: Tensor) -> tuple[Tensor, Tensor]:

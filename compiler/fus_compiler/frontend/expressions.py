@@ -1,22 +1,21 @@
 """Gives an expression its value, making the nodes that compute it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
 from fus_compiler.frontend import indexing, syntax
 from fus_compiler.frontend.arithmetic import apply, promote, truth
-from fus_compiler.frontend.arrays import permute, reduce, stack
+from fus_compiler.frontend.arrays import permute, stack
 from fus_compiler.frontend.branches import choose
 from fus_compiler.frontend.builder import Builder
 from fus_compiler.frontend.builtins.elementwise import conversion
-from fus_compiler.frontend.builtins.products import matmul
 from fus_compiler.frontend.complex_numbers import part
 from fus_compiler.frontend.graph import Tensor, known
 from fus_compiler.frontend.lookups import read_table
+from fus_compiler.frontend.operators import binary, entrywise, paid_for
 from fus_compiler.frontend.origins import decided_by, derived, origins_of
 from fus_compiler.frontend.promotion import Kind
-from fus_compiler.frontend.rowwise import as_matmul, entry_by_entry, over_rows
 from fus_compiler.frontend.source import Fault
 from fus_compiler.frontend.state import State
 from fus_compiler.frontend.tables import Table
@@ -35,19 +34,9 @@ from fus_compiler.frontend.values import (
     as_shape,
     as_tensor,
     describe,
-    outline,
 )
 from fus_ir.dag import ElementwiseOp
 from fus_ir.types import DType, Extent
-
-# fmt: off
-_OPERATORS: dict[str, ElementwiseOp] = {
-    "+": "add", "-": "subtract", "*": "multiply", "/": "divide", "//": "floor_divide",
-    "%": "remainder", "**": "power", "&": "bitwise_and", "|": "bitwise_or", "^": "bitwise_xor",
-    "<<": "left_shift", ">>": "right_shift", "==": "equal", "!=": "not_equal", "<": "less",
-    "<=": "less_equal", ">": "greater", ">=": "greater_equal",
-}
-# fmt: on
 
 
 @dataclass(frozen=True)
@@ -102,7 +91,7 @@ class Evaluator:
                     rows = [self.tensor(item) for item in items]
                     return derived(stack(self.b, rows), rows)
                 case syntax.Tuple(items=items):
-                    return self._paid_for(self.values(items))
+                    return paid_for(self.b, self.values(items))
         raise AssertionError(expression)
 
     def values(self, expressions: tuple[syntax.Expression, ...]) -> tuple[Value, ...]:
@@ -136,15 +125,6 @@ class Evaluator:
                 extent += map(as_length, value if isinstance(value, tuple) else (value,))
         return self.type(expression.owner).dtype, tuple(extent)
 
-    def _paid_for(self, value: Value) -> Value:
-        """A tuple can double with each statement, so making one costs a step for each part."""
-        pending = [value]
-        while pending:
-            self.b.spend()
-            if isinstance(item := pending.pop(), tuple):
-                pending += item
-        return value
-
     def _truth(self, x: Tensor) -> Tensor:
         if x.shape:
             hint = "use `any(c)` or `all(c)`; entry by entry, use `where`, `&`, `|` and `~`"
@@ -168,19 +148,13 @@ class Evaluator:
             x = self.condition(expression.operand)
             return derived(apply(self.b, "invert", x), x)
         if expression.operator == "+":
-            return self._map(
-                lambda x: promote(self.b, [x], Kind.INTEGER)[0], self.value(expression.operand)
+            return entrywise(
+                self.b,
+                lambda x: promote(self.b, [x], Kind.INTEGER)[0],
+                self.value(expression.operand),
             )
         op: ElementwiseOp = "negative" if expression.operator == "-" else "invert"
-        return self._map(partial(apply, self.b, op), self.value(expression.operand))
-
-    def _map(self, function: Callable[[Tensor], Tensor], x: Value) -> Value:
-        """Applies an elementwise function to an array or a table."""
-        b = self.b
-        result = over_rows(
-            b, entry_by_entry, {"x": x}, lambda row: function(as_tensor(b, row["x"]))
-        )
-        return derived(result, x)
+        return entrywise(self.b, partial(apply, self.b, op), self.value(expression.operand))
 
     def _chain(self, expression: syntax.Expression) -> Value:
         """A long sum leans to the left, so it is walked without recursion."""
@@ -192,39 +166,8 @@ class Evaluator:
         for link in reversed(links):
             right = self.value(link.right)
             with self.b.doing(link.operator, link.at):
-                left = self._binary(link.operator, left, right)
+                left = binary(self.b, link.operator, left, right)
         return left
-
-    def _binary(self, operator: str, left: Value, right: Value) -> Value:
-        b = self.b
-        if Table in (type(left), type(right)) and _takes_tables(operator, left, right):
-            rule = as_matmul if operator == "@" else entry_by_entry
-            given = {"x1": left, "x2": right}
-            return over_rows(b, rule, given, lambda row: self._binary(operator, *row.values()))
-        if operator in ("==", "!=") and not _are_arrays(left, right):
-            equal = self._equal(left, right)
-            return equal if operator == "==" else derived(apply(b, "invert", equal), equal)
-        if operator == "+" and isinstance(left, tuple) and isinstance(right, tuple):
-            return self._paid_for(left + right)
-        if operator in ("in", "not in"):
-            matches = apply(b, "equal", as_tensor(b, left), as_tensor(b, right))
-            found = reduce(b, "any", matches, 0)
-            return derived(found if operator == "in" else apply(b, "invert", found), left, right)
-        if tuple in (type(left), type(right)) and not _are_arrays(left, right):
-            hint = "an array takes square brackets"
-            raise Fault(f"`{operator}` does not work on a tuple", hint=hint)
-        x, y = as_tensor(b, left), as_tensor(b, right)
-        result = matmul(b, x, y) if operator == "@" else apply(b, _OPERATORS[operator], x, y)
-        return derived(result, x, y)
-
-    def _equal(self, left: Value, right: Value) -> Tensor:
-        """Python's `==`, for tuples, types, strings and `None`."""
-        if not isinstance(left, tuple) or not isinstance(right, tuple):
-            return known(outline(left) == outline(right))
-        if len(left) != len(right):
-            return known(False)
-        matches = tuple(self._binary("==", x, y) for x, y in zip(left, right, strict=True))
-        return derived(reduce(self.b, "all", truth(self.b, as_tensor(self.b, matches)), 0), matches)
 
     def _logical(self, expression: syntax.Logical) -> Value:
         left = self.tensor(expression.left)
@@ -282,8 +225,8 @@ class Evaluator:
             if name not in owner.functions:
                 raise unknown_member(owner, name)
             return owner.functions[name]
-        if name == "real" or name == "imag":
-            return self._map(partial(part, self.b, name=name), owner)
+        if name in ("real", "imag"):
+            return entrywise(self.b, partial(part, self.b, name=name), owner)
         if isinstance(owner, Table) and name == "shape":
             return owner.lengths(self.b)
         x = owner if isinstance(owner, Table) and name != "T" else as_tensor(self.b, owner)
@@ -312,18 +255,6 @@ class Evaluator:
                 items = tuple(owner[place] for place in places.array.tolist())
                 return decided_by(items, origins_of(indices))
         return derived(indexing.read(self.b, as_tensor(self.b, owner), indices), owner, indices)
-
-
-def _are_arrays(left: Value, right: Value) -> bool:
-    """Whether NumPy, rather than Python, would apply an operator to them."""
-    tensors = [value for value in (left, right) if isinstance(value, Tensor)]
-    has_tuple = isinstance(left, tuple) or isinstance(right, tuple)
-    return len(tensors) == 2 or (has_tuple and any(x.shape or not x.weak for x in tensors))
-
-
-def _takes_tables(operator: str, left: Value, right: Value) -> bool:
-    are_arrays = all(isinstance(value, Table | Tensor | tuple) for value in (left, right))
-    return are_arrays and operator not in ("in", "not in")
 
 
 def _literal(literal: object) -> Value:

@@ -47,7 +47,8 @@ def fold_exactly(b: Builder, op: ElementwiseOp, args: Sequence[Tensor]) -> Tenso
     for dtype in (DType.I64, DType.U64):
         if fits((exact.min(initial=0), exact.max(initial=0)), dtype):
             return known(exact.astype(dtype.numpy_name))
-    raise Fault("this constant does not fit in 64 bits", hint="write it as a float")
+    hint = "write it as a float; the greatest integer is 0xFFFFFFFFFFFFFFFF"
+    raise Fault("this constant does not fit in 64 bits", hint=hint)
 
 
 def _arrays(b: Builder, args: Sequence[Tensor]) -> list[Array]:

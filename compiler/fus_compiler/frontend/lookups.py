@@ -26,14 +26,14 @@ def read_table(b: Builder, table: Table, indices: Sequence[Value]) -> Tensor | T
     for axis, (length, part) in enumerate(zip(table.rows, selection.box, strict=False)):
         is_long = isinstance(part, range) and len(part) > limits.WHOLE_TABLE_SCALARS
         if axis in selection.sliced_axes and (is_long or isinstance(length, str)):
-            hint = "give it an integer or an array of them, such as `i + arange(3)`"
-            raise Fault(f"cannot slice the axis of {length} rows of {table} here", hint=hint)
+            hint = "that axis takes no slice; give an integer, or an array such as `i + arange(3)`"
+            raise Fault(f"{table} needs an index for its axis of size {length}", hint=hint)
     check_shape(selection.shape)
     if 0 in selection.shape:
         return filled(selection.shape, 0, table.row.dtype)
 
     picks = dict(zip(selection.picks, selection.index_args(), strict=True))
-    row = [picks.pop(axis, None) or _positions(b, selection, axis) for axis in range(row_axes)]
+    row = [picks.pop(a) if a in picks else _positions(b, selection, a) for a in range(row_axes)]
     has_named_rows = any(isinstance(length, str) for length in table.rows)
     lookup = Lookup(checked=has_named_rows or selection.needs_check(b, table))
     args = [_source(table, selection), *row, *picks.values()]

@@ -38,7 +38,7 @@ def complex_of(dtype: DType) -> DType:
 def check_order(x: Tensor) -> None:
     if x.dtype.is_complex:
         hint = "compare real numbers such as `abs(z)` or `z.real`"
-        raise Fault(f"complex numbers have no order, and this is {x}", hint=hint)
+        raise Fault("complex numbers have no order", hint=hint)
 
 
 def common_type(

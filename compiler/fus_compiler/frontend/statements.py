@@ -6,7 +6,7 @@ A state that is passed in may be changed; callers that need the old one pass a c
 from functools import partial
 
 from fus_compiler.frontend import indexing, syntax
-from fus_compiler.frontend.arithmetic import convert_to_store
+from fus_compiler.frontend.arithmetic import as_signed, convert_to_store
 from fus_compiler.frontend.branches import fork, guard
 from fus_compiler.frontend.expressions import Evaluator, Scope
 from fus_compiler.frontend.graph import Tensor, filled, known
@@ -121,7 +121,11 @@ def _assign(evaluator: Evaluator, target: syntax.Expression, value: Value) -> No
             case syntax.Subscript(owner=owner, indices=indices):
                 whole = evaluator.value(owner)
                 if not isinstance(whole, Tensor):
-                    raise Fault(f"cannot assign to a part of {describe(whole)}", target.at)
+                    is_table = isinstance(whole, Table)
+                    hint = (
+                        "a table is read-only; `batch.scatter_add` makes one" if is_table else None
+                    )
+                    raise Fault(f"cannot assign to a part of {describe(whole)}", target.at, hint)
                 where = evaluator.values(indices)
                 with b.doing("=", target.at):
                     updated = indexing.write(b, whole, where, as_tensor(b, value))
@@ -163,6 +167,8 @@ def _range(evaluator: Evaluator, over: syntax.Expression) -> Range:
         if bound.shape or kind_of(bound.dtype) > Kind.INTEGER:
             message = f"a loop's bound must be an integer, not {bound}"
             raise Fault(message, argument.value.at, "`//` divides integers, and `i32(x)` converts")
+    if any(x.is_known and x.array < 0 for x in bounds):  # So `range(n - 1, -1, -1)` takes a u32.
+        bounds = [as_signed(evaluator.b, x) if x.dtype.is_unsigned else x for x in bounds]
     step = 1
     for argument in arguments[2:]:
         with evaluator.b.doing("range", argument.value.at):

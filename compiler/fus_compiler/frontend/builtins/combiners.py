@@ -25,6 +25,11 @@ class Combiners:
         if not isinstance(f, Function):
             hint = "define one, such as `def add(a, b) { return a + b; }`"
             raise Fault(f"`{self._b.label}` takes a function first, not {describe(f)}", hint=hint)
+        slots = [parameter for parameter in f.parameters if not parameter.is_keyword_only]
+        if not sum(slot.is_required for slot in slots) <= 2 <= len(slots):
+            message = f"`{self._b.label}` calls `{f.name}` with the earlier and the later value"
+            hint = "it needs two parameters; if `x` is a tuple, so is each of them"
+            raise Fault(message, hint=hint)
         key = f, outline(items), *(x.dtype for x in leaves(items))
         if key not in self._made:
             self._made[key] = Apply(f.name, self._body(f, items))
