@@ -39,7 +39,7 @@ CASES = [
     *(Case("u4", "Maximum", 1), Case("i8", "Maximum", 1), Case("u8", "Minimum", 1)),
 ]
 
-# A negative row is not wanted.
+# A negative row is not wanted. The table that is passed starts at `first_row` of a longer one.
 ON_GPU = """
 #include <vector>
 #include "fus_cuda_host.h"
@@ -60,14 +60,16 @@ __global__ void kernel(const long long* rows, const T* x, Table table, long long
 }
 
 template <class T, class Op, int Width, class Total, int Slots, int Bytes, int Threads>
-int scatter(long long n, long long* rows, T* x, Total* table, long long table_bytes) {
+int scatter(long long n, long long* rows, T* x, Total* table, long table_bytes, long first_row) {
     constexpr bool split = sizeof(Total) > sizeof(T);
     std::vector<float> recent(split ? table_bytes / 8 : 0);
     Mirror m[] = {{n * 8, rows}, {n * Width * int(sizeof(T)), x}, {table_bytes, table, table},
                   {4 * (long long)recent.size(), recent.data(), recent.data()}};
     FUS_TRY(with_mirrors(m, [&] {
-        fus::SplitSums sums{m[3].device, m[2].device};
-        void* arguments[] = {&m[0].device, &m[1].device, split ? (void*)&sums : &m[2].device, &n};
+        T* plain = (T*)m[2].device - first_row * Width;
+        fus::SplitSums sums{(float*)m[3].device - first_row * Width,
+                            (double*)m[2].device - first_row * Width};
+        void* arguments[] = {&m[0].device, &m[1].device, split ? (void*)&sums : &plain, &n};
         using Sink = fus::Sink<T, Op, Width, Slots, 16, Threads>;
         using Table = std::conditional_t<split, fus::SplitSums, T*>;
         return cudaLaunchKernel(kernel<Sink, Width, T, Table>, dim3(n / SPAN + 1), dim3(Threads),
@@ -101,9 +103,9 @@ void kernel(long long* rows, T* x, Total* table, fus::Stretch stretch, simd::Seq
 }
 
 template <class T, class Op, int Width, class Total, int...>
-int scatter(long long n, long long* rows, T* x, Total* table, long long) {
+int scatter(long long n, long long* rows, T* x, Total* table, long, long first_row) {
     return fus::host::Kernel{"", LANES, 0, 0, 100}.cover(n, 0, [&](fus::Stretch stretch) {
-        kernel<T, Op>(rows, x, table, stretch, simd::Range<Width>{});
+        kernel<T, Op>(rows, x, table - first_row * Width, stretch, simd::Range<Width>{});
     });
 }
 """
@@ -113,9 +115,10 @@ def entry(case):
     scalar, total, size = C_TYPES[case.dtype], C_TYPES[case.total], int(case.dtype[1])
     shape = f"{sink_slots(size, case.width)}, {sink_bytes(size, case.width)}, {case.threads}"
     return f"""
-    extern "C" int {case.name}(long long n, long long* rows, {scalar}* x, {total}* to, long bytes) {{
+    extern "C" int {case.name}(long n, long long* rows, {scalar}* x, {total}* table, long bytes,
+                               long first_row) {{
         return scatter<{scalar}, fus::{case.op}, {case.width}, {total}, {shape}>(
-            n, rows, x, to, bytes);
+            n, rows, x, table, bytes, first_row);
     }}"""
 
 
@@ -145,9 +148,9 @@ def scatter(request, library, target, monkeypatch):
     if target == "emu":
         library.fus_emu_reverse_order(backwards)
 
-    def run(case, rows, x, table):
-        n, table_bytes = ctypes.c_longlong(len(rows)), ctypes.c_long(table.nbytes)
-        assert library[case.name](n, rows.ctypes, x.ctypes, table.ctypes, table_bytes) == 0
+    def run(case, rows, x, table, first_row=0):
+        n, *place = map(ctypes.c_long, (len(rows), table.nbytes, first_row))
+        assert library[case.name](n, rows.ctypes, x.ctypes, table.ctypes, *place) == 0
         return table
 
     return run
@@ -174,11 +177,20 @@ def test_a_sink_does_what_ufunc_at_does(case, scatter, target):
     np.testing.assert_array_equal(scatter(case, rows, x, table), expected)
 
 
-def test_full_bins_lose_nothing(scatter, target):
-    """A stretch on the CPU is long enough to fill the one bin that these rows share."""
-    rows = np.arange(4000 if target == "emu" else 400_000) % 2048
-    table = scatter(SUM, rows, np.ones(len(rows), "f4"), np.zeros(2048))
-    np.testing.assert_array_equal(table, np.bincount(rows))
+def test_rows_that_take_turns_at_one_lock_lose_nothing(scatter, target):
+    """On the CPU these pages share a bin, which keeps a copy of each in turn."""
+    i = np.arange(4000 if target == "emu" else 400_000)
+    rows = i // 300 % 3 * 128 * 1024 + i % 1024
+    expected = np.bincount(rows)
+    table = scatter(SUM, rows, np.ones(len(rows), "f4"), np.zeros(len(expected)))
+    np.testing.assert_array_equal(table, expected)
+
+
+def test_indices_on_both_sides_of_32_bits(scatter):
+    rows, first_row = np.arange(2000) % 200, 2**32 // 3 - 100
+    x = np.ones((2000, 3), "f4")
+    table = scatter(ROW_SUM, first_row + rows, x, np.zeros((200, 3)), first_row)
+    np.testing.assert_array_equal(table, 10)
 
 
 @pytest.mark.parametrize("case", FLOAT_EXTREMES, ids=lambda case: case.name)

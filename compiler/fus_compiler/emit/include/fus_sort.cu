@@ -29,6 +29,8 @@ template <class Key> size_t offset_of(Part part, long long n) {
 
 #ifdef FUS_EMU
 
+// The twins spoil all that CUB may, so that a caller who counts on it fails here too.
+
 template <class Key> bool precedes(Key a, Key b) { return a < b || (a == a && b != b); }
 
 template <class Key, class Count>
@@ -58,9 +60,9 @@ int sort_keys(Count n, Key* keys, Key* sorted, void* scratch, cudaStream_t strea
 }
 
 // Leaves `positions` pointing to the result, which may be in `spare`.
-template <class Key, class Count> int sort_positions(Count n, Key* keys, Count*& positions,
-                                                     Count* spare, char* scratch,
-                                                     cudaStream_t stream) {
+template <class Key, class Count>
+int sort_positions(Count n, Key* keys, Count*& positions, Count* spare, char* scratch,
+                   cudaStream_t stream) {
     cub::DoubleBuffer<Key> both_keys(keys, reinterpret_cast<Key*>(scratch));
     cub::DoubleBuffer<Count> both_positions(positions, spare);
     size_t bytes = offset_of<Key>(POSITIONS, n) - offset_of<Key>(COUNTERS, n);
@@ -75,7 +77,8 @@ template <class Key, class Count> int sort_positions(Count n, Key* keys, Count*&
 constexpr int THREADS = 256, POSITIONS_PER_THREAD = 8;
 
 // Copies positions to a wider type; or, from nowhere, counts them.
-template <class From, class To> __global__ void write_positions(const From* from, To* to, size_t n) {
+template <class From, class To>
+__global__ void write_positions(const From* from, To* to, size_t n) {
     const size_t first = size_t(blockIdx.x) * THREADS * POSITIONS_PER_THREAD + threadIdx.x;
     To held[POSITIONS_PER_THREAD];
     for (int k = 0; k < POSITIONS_PER_THREAD; ++k) {

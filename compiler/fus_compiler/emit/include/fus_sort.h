@@ -22,8 +22,8 @@ int argsort(long long n, Key* keys, long long* order, void* scratch, CUstream_st
 }  // namespace fus::host
 #pragma GCC visibility pop
 
-#define FUS_SORTS_OF(Key)                                                      \
-    template long long fus::host::sort_bytes<Key>(long long, bool);            \
+#define FUS_SORTS_OF(Key)                                                     \
+    template long long fus::host::sort_bytes<Key>(long long, bool);           \
     template int fus::host::sort(long long, Key*, Key*, void*, CUstream_st*); \
     template int fus::host::argsort(long long, Key*, long long*, void*, CUstream_st*);
 
