@@ -96,3 +96,40 @@ def sem_laplace(m: Library, u: Array, G: Array, D: Array) -> Outputs:
         g[2] * r + g[4] * s + g[5] * t,
     )
     return (sum(m.along(T(D), w, axis) for w, axis in zip(flux, (-3, -2, -1), strict=True)),)
+
+
+def icp(m: Library, p: Array, q: Array, normal: Array) -> Outputs:
+    J = m.xp.concatenate([m.cross(p, normal), normal], -1)
+    return m.gram(J, J), m.gram(J, ((q - p) * normal).sum(-1)[:, None])[:, 0]
+
+
+def running_share(m: Library, a: Array) -> Outputs:
+    y = 1 - m.xp.exp(-a)
+    return (m.do.cumsum(y) / y.max(),)
+
+
+def sorted_share(m: Library, a: Array) -> Outputs:
+    y = 1 - m.xp.exp(-a)
+    return (m.do.cumsum(m.do.sort(y)) / y.max(),)
+
+
+def mesh_forces(
+    m: Library, position: Array, cell: Array, Bm: Array, volume: Array, mu: Array, lam: Array
+) -> Outputs:
+    X = position[cell]
+    F = m.mm(T(X[:, 1:] - X[:, :1]), Bm)
+    Fit = T(m.inv3(F))
+    P = mu * (F - Fit) + lam * m.xp.log(abs(m.det3(F)))[:, None, None] * Fit
+    corner = -volume[:, None, None] * m.mm(Bm, T(P))
+    forces = m.xp.concatenate([-corner.sum(1)[:, None], corner], 1)
+    return (m.do.scatter_add(len(position), cell.reshape(-1), forces.reshape(-1, 3)),)
+
+
+def sparse_operands(
+    m: Library, start: Array, end: Array, columns: Array, entries: Array, x: Array
+) -> Outputs:
+    return m.do.csr(entries, columns, m.xp.concatenate([start[:1], end]), len(x)), x
+
+
+def spmv(m: Library, matrix: Array, x: Array) -> Outputs:
+    return (matrix @ x,)

@@ -20,7 +20,7 @@ from bench.numba_matrices import (
     solve_spd,
 )
 from bench.styles import Array
-from bench.workloads import Workload
+from bench.workload import Workload
 
 Loop = Callable[..., None]
 f32 = np.float32

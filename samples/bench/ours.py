@@ -5,42 +5,42 @@ from dataclasses import replace
 
 import fus
 from bench.trial import Job
-from bench.workloads import SUITE, Workload, relative_error
-from fus_compiler.frontend.parse import parse_file
+from bench.workload import Workload
+from bench.workloads import SUITE
 from fus_compiler.planner.plan import Strategy, make_plan
-from fus_ir.plan import Target
+from fus_ir.plan import Plan, Target
+
+
+def plan_for(workload: Workload, strategy: Strategy, target: Target) -> Plan:
+    return make_plan(workload.dag, strategy, target, fus.default_arch(target))
 
 
 def build(workload: Workload, strategy: Strategy, target: Target) -> fus.Built:
-    dag = parse_file(workload.source, workload.params)
-    return fus.build(dag, make_plan(dag, strategy, target, fus.default_arch(target)))
+    return fus.build(workload.dag, plan_for(workload, strategy, target))
 
 
 class FusTrial:
     device = ""
 
     def __init__(self, job: Job) -> None:
-        self.job = job
+        self.job, self.batch = job, job.batch()
         strategy: Strategy = "unfused" if job.spelling == "unfused" else "auto"
         self.built = build(job.workload, strategy, job.target)
-        drawn, repeats = job.workload.batch(job.traffic_bytes)
-        self.traffic_bytes = drawn * repeats * job.workload.bytes_per_element
-        self.arrays = job.workload.draw(drawn)
+        self.n, self.traffic_bytes = self.batch.n, self.batch.traffic_bytes
+        self.arrays = self.batch.arrays
         self._cleanup = ExitStack()
-        self.trial = self._cleanup.enter_context(
-            fus.open_trial(self.built, drawn * repeats, self.arrays)
-        )
+        self.trial = self._cleanup.enter_context(fus.open_trial(self.built, self.n, self.arrays))
 
     def milliseconds(self) -> float:
         return self.trial.time_ms(self.built)
 
     def error(self) -> float:
-        # Going through the whole timed batch takes seconds, which a sweep cannot spare.
-        is_headline = self.job.name in SUITE and self.job.spelling == "auto"
+        # Going through the whole timed batch takes seconds, which only headlines can spare.
+        is_headline = self.job.answers and self.job.name in SUITE and self.job.spelling == "auto"
         if is_headline and (problems := self.trial.check(self.built).problems):
             raise ValueError("; ".join(problems))
-        outputs = fus.run(self.built, self.arrays)
-        return relative_error(outputs.values(), self.job.workload.expected(self.arrays))
+        judged = self.batch if self.batch.can_judge and self.batch.repeats == 1 else self.batch.few
+        return judged.error(fus.run(self.built, judged.arrays, judged.n).values())
 
     def close(self) -> None:
         self._cleanup.close()

@@ -7,15 +7,16 @@ import os
 import time
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
+from bench.batches import Batch
 from bench.formulas import Outputs
 from bench.styles import Array, Broadcast, Library, Unrolled
 from bench.trial import Job
-from bench.workloads import relative_error
 
+Function = Callable[..., Outputs]
 Call = Callable[[], Outputs]
 
 SPELLINGS = {
@@ -42,11 +43,13 @@ SLOW_GPU_MS, SLOW_CPU_MS = 50, 250
 
 
 class Peer(Protocol):
+    xp: Any
+
     def upload(self, array: Array, repeats: tuple[int, ...]) -> Array:
         """As `np.tile`, on the device."""
 
-    def prepare(self, job: Job, args: list[Array], few: list[Array]) -> Call:
-        """Compiles for `args`. Where sizes do not matter it warms up on `few` elements instead."""
+    def prepare(self, job: Job, function: Function, args: list[Array], on_few: Call) -> Call:
+        """Compiles for `args`. Where sizes do not matter it warms up with `on_few` instead."""
 
     def wait(self, outputs: Outputs) -> None: ...
 
@@ -64,22 +67,23 @@ class Torch:
         os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # The workers fill the cores already.
         import torch
 
-        self.torch, self.device = torch, "cuda" if on_gpu else "cpu"
+        self.xp = self.torch = torch
+        self.device = "cuda" if on_gpu else "cpu"
         torch.set_float32_matmul_precision("highest")
         if on_gpu:
             torch.cuda.set_per_process_memory_fraction(TORCH_MEMORY_SHARE)
 
     def upload(self, array: Array, repeats: tuple[int, ...]) -> Array:
-        return self.torch.from_numpy(array).to(self.device).tile(repeats)
+        on_device = self.torch.from_numpy(array).to(self.device)
+        return on_device.tile(repeats) if repeats else on_device
 
-    def prepare(self, job: Job, args: list[Array], few: list[Array]) -> Call:
-        formula, style = job.workload.formula, style_of(job)(self.torch)
+    def prepare(self, job: Job, function: Function, args: list[Array], on_few: Call) -> Call:
         if job.spelling == "torch.eager":
-            self.wait(formula(style, *few))
-            return partial(formula, style, *args)
+            self.wait(on_few())
+            return partial(function, *args)
         # After a few shapes of one function, PyTorch would silently stop compiling it.
         self.torch.compiler.reset()
-        call = partial(self.torch.compile(formula, dynamic=False), style, *args)
+        call = partial(self.torch.compile(function, dynamic=False), *args)
         self.wait(call())
         return call
 
@@ -97,15 +101,15 @@ class CuPy:
     def __init__(self, on_gpu: bool) -> None:
         import cupy
 
-        self.cupy = cupy
+        self.xp = self.cupy = cupy
 
     def upload(self, array: Array, repeats: tuple[int, ...]) -> Array:
         on_device = self.cupy.asarray(array)
         return self.cupy.tile(on_device, repeats) if repeats else on_device
 
-    def prepare(self, job: Job, args: list[Array], few: list[Array]) -> Call:
-        self.wait(job.workload.formula(Library(self.cupy), *few))
-        return partial(job.workload.formula, Library(self.cupy), *args)
+    def prepare(self, job: Job, function: Function, args: list[Array], on_few: Call) -> Call:
+        self.wait(on_few())
+        return partial(function, *args)
 
     def wait(self, outputs: Outputs) -> None:
         self.cupy.cuda.Device().synchronize()
@@ -124,18 +128,19 @@ class Jax:
         os.environ["XLA_PYTHON_CLIENT_MEM_FRACTION"] = str(JAX_MEMORY_SHARE)
         import jax
 
-        self.jax = jax
+        self.jax, self.xp = jax, jax.numpy
         jax.config.update("jax_default_matmul_precision", "highest")
 
+    def compute_in(self, dtype: str) -> None:
+        """As its users would, 64-bit mode is on only for 64-bit data: it widens indices too."""
+        self.jax.config.update("jax_enable_x64", dtype == "float64")
+
     def upload(self, array: Array, repeats: tuple[int, ...]) -> Array:
-        # As its users would, 64-bit mode is on only for 64-bit data: it widens indices too.
-        self.jax.config.update("jax_enable_x64", array.itemsize == 8)
         on_device = self.jax.device_put(array)
         return self.jax.numpy.tile(on_device, repeats) if repeats else on_device
 
-    def prepare(self, job: Job, args: list[Array], few: list[Array]) -> Call:
-        jitted = self.jax.jit(partial(job.workload.formula, style_of(job)(self.jax.numpy)))
-        return partial(jitted.lower(*args).compile(), *args)
+    def prepare(self, job: Job, function: Function, args: list[Array], on_few: Call) -> Call:
+        return partial(self.jax.jit(function).lower(*args).compile(), *args)
 
     def wait(self, outputs: Outputs) -> None:
         self.jax.block_until_ready(outputs)
@@ -148,14 +153,16 @@ class Jax:
 
 
 class NumPy:
+    xp: Any = np
+
     def __init__(self, on_gpu: bool) -> None:
         """There is nothing to set up."""
 
     def upload(self, array: Array, repeats: tuple[int, ...]) -> Array:
-        return np.tile(array, repeats)
+        return np.tile(array, repeats) if repeats else array
 
-    def prepare(self, job: Job, args: list[Array], few: list[Array]) -> Call:
-        return partial(job.workload.formula, Library(np), *args)
+    def prepare(self, job: Job, function: Function, args: list[Array], on_few: Call) -> Call:
+        return partial(function, *args)
 
     def wait(self, outputs: Outputs) -> None:
         """A call returns when it is done."""
@@ -170,11 +177,11 @@ class NumPy:
 class Numba(NumPy):
     """Like fus, it writes into outputs that exist already."""
 
-    def prepare(self, job: Job, args: list[Array], few: list[Array]) -> Call:
+    def prepare(self, job: Job, function: Function, args: list[Array], on_few: Call) -> Call:
         os.environ["NUMBA_SLP_VECTORIZE"] = "1"  # It is off by default, and helps most of these.
         from bench.numba_loops import loop_for
 
-        loop, likes = loop_for(job.workload), job.workload.formula(Library(np), *few)
+        loop, likes = loop_for(job.workload), on_few()
         outputs = tuple(np.empty((len(args[0]), *like.shape[1:]), like.dtype) for like in likes)
 
         def call() -> Outputs:
@@ -201,21 +208,21 @@ class PeerTrial:
     device = ""
 
     def __init__(self, job: Job) -> None:
+        self.job, self.batch = job, job.batch()
         self.peer = peer_for(job.spelling.partition(".")[0], job.on_gpu)
-        self.workload = job.workload
+        if isinstance(self.peer, Jax):
+            self.peer.compute_in(job.workload.dtype)
+        self.n, self.traffic_bytes = self.batch.n, self.batch.traffic_bytes
+        self.arrays = self.batch.arrays
+        function, few = self._spelt(self.batch.few)
+        self.on_few: Call = partial(function, *few)
+        self.call = self.peer.prepare(job, *self._spelt(self.batch), self.on_few)
         self.slow_ms = SLOW_GPU_MS if job.on_gpu else SLOW_CPU_MS
-        self.drawn, repeats = job.workload.batch(job.traffic_bytes)
-        self.traffic_bytes = self.drawn * repeats * job.workload.bytes_per_element
-        self.arrays = job.workload.draw(self.drawn)
-        few = [self.peer.upload(array, ()) for array in self.arrays.values()]
-        args = [
-            self.peer.upload(array, (repeats, *[1] * (array.ndim - 1)))
-            if name in job.workload.inputs
-            else uploaded
-            for (name, array), uploaded in zip(self.arrays.items(), few, strict=True)
-        ]
-        self.call = self.peer.prepare(job, args, few)
         self.outputs: Outputs = ()
+
+    def _spelt(self, batch: Batch) -> tuple[Function, list[Array]]:
+        style = style_of(self.job)(self.peer.xp)
+        return batch.workload.spelt(style, batch.uploaded(self.peer.upload), batch.n)
 
     def milliseconds(self) -> float:
         self._burst_ms(1)
@@ -232,8 +239,9 @@ class PeerTrial:
         return (time.perf_counter() - start) / calls * 1e3
 
     def error(self) -> float:
-        last = (self.peer.download(output[-self.drawn :]) for output in self.outputs)
-        return relative_error(last, self.workload.expected(self.arrays))
+        if self.batch.can_judge:
+            return self.batch.error(self.outputs, self.peer.download)
+        return self.batch.few.error(self.on_few(), self.peer.download)
 
     def close(self) -> None:
         del self.call, self.outputs

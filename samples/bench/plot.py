@@ -27,7 +27,7 @@ def plot(
     for row in points:
         peer_ms = row.best_peer.ms if row.best_peer else None
         for label, ms in (("fus", row.ms("auto")), ("best peer", peer_ms)):
-            if share := ratio(row.limit_ms, ms):
+            if share := ratio(row.limit_ms(), ms):
                 curves[label][int(WORKLOADS[row.name].params["n"])] = share
 
     figure = Figure(figsize=(6.4, 2.8), layout="constrained")

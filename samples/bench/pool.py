@@ -18,12 +18,12 @@ from threading import RLock
 
 from bench.results import Result
 from bench.trial import Job
-from bench.workloads import SAMPLES
+from bench.workload import SAMPLES
 
 DRAIN_S = 0.03
 """For the kernels that the stopped workers had already launched."""
 MOST_TURN_S = 10
-MOST_CHECK_S = 60
+MOST_CHECK_S = 120
 UNFINISHED = "unfinished at the deadline"
 
 
@@ -32,12 +32,15 @@ class JobFailed(Exception):
 
 
 class Worker:
-    def __init__(self) -> None:
+    def __init__(self, module: str) -> None:
+        self.job: Job | None = None
         self.pipe, theirs = Pipe()
         paths = filter(None, [str(SAMPLES), os.environ.get("PYTHONPATH")])
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "bench.worker", str(theirs.fileno())],
+            [sys.executable, "-m", module, str(theirs.fileno())],
             pass_fds=[theirs.fileno()],
+            process_group=0,
+            stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(paths), "OMP_NUM_THREADS": "1"},
         )
@@ -58,9 +61,24 @@ class Worker:
         with suppress(ConnectionError):  # `receive` reports it.
             self.pipe.send(message)
 
+    def pause(self) -> None:
+        if self.job and self.job.has_noisy_children:
+            self.signal_all(signal.SIGSTOP)
+        else:
+            self.process.send_signal(signal.SIGSTOP)
+
+    def signal_all(self, number: signal.Signals) -> None:
+        """Signals it and the processes that it has started."""
+        if self.process.returncode is None:  # After that, its number may be another's.
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, number)
+
 
 class Pool:
-    def __init__(self, deadline_s: float, record: Callable[[Result], None]) -> None:
+    def __init__(
+        self, deadline_s: float, record: Callable[[Result], None], worker_module: str
+    ) -> None:
+        self._worker_module = worker_module
         self._deadline = time.monotonic() + deadline_s
         self._record = record
         self._workers: set[Worker] = set()
@@ -74,6 +92,8 @@ class Pool:
                 list(threads.map(self._serve, slots))
             finally:
                 self._deadline = 0  # So that an interrupt starts no more jobs.
+                for worker in list(self._workers):
+                    worker.signal_all(signal.SIGKILL)
 
     def _serve(self, queues: list[deque[Job]]) -> None:
         for queue in queues:
@@ -85,12 +105,20 @@ class Pool:
                     worker = worker or self._start()
                     self._record(self._run(job, worker))
                 except JobFailed as why:
-                    self._record(Result(workload=job.name, spelling=job.spelling, failure=str(why)))
+                    self._record(
+                        Result(
+                            workload=job.name,
+                            spelling=job.spelling,
+                            target=job.target,
+                            failure=str(why),
+                        )
+                    )
                     self._end(worker)
                     worker = None
             self._end(worker)
 
     def _run(self, job: Job, worker: Worker) -> Result:
+        worker.job = job
         worker.send(job)
         worker.receive(self._deadline - time.monotonic(), UNFINISHED)
         with self._alone(worker):
@@ -105,7 +133,7 @@ class Pool:
         with self._turn:
             others = self._workers - {worker}
             for other in others:
-                other.process.send_signal(signal.SIGSTOP)
+                other.pause()
             try:
                 time.sleep(DRAIN_S)
                 yield
@@ -114,17 +142,17 @@ class Pool:
                 raise
             finally:
                 for other in others:
-                    other.process.send_signal(signal.SIGCONT)
+                    other.signal_all(signal.SIGCONT)
 
     def _start(self) -> Worker:
         with self._turn:
-            self._workers.add(worker := Worker())
+            self._workers.add(worker := Worker(self._worker_module))
             return worker
 
     def _end(self, worker: Worker | None) -> None:
         if worker is not None:
             with self._turn:
-                worker.process.kill()
+                worker.signal_all(signal.SIGKILL)
                 worker.process.wait()
                 self._workers.discard(worker)
 

@@ -14,7 +14,9 @@ class Result(BaseModel):
     workload: str
     spelling: str
     """One of `OURS`, `COPY` or a peer's spelling."""
+    target: str = "cuda"
     device: str = ""
+    n: int = 0
     traffic_bytes: int = 0
     """Inputs plus outputs."""
     ms: float | None = None
@@ -35,4 +37,4 @@ def load(paths: list[Path]) -> list[Result]:
     """A later measurement replaces an earlier one of the same thing."""
     lines = (line for path in paths for line in path.read_text().splitlines())
     results = map(Result.model_validate_json, lines)
-    return list({(result.workload, result.spelling): result for result in results}.values())
+    return list({(r.workload, r.spelling, r.target): r for r in results}.values())

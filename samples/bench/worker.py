@@ -6,6 +6,7 @@ In place of any answer it may send why it failed, and then ends: a GPU fault out
 
 import sys
 import time
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 
 from bench.ours import CopyTrial, FusTrial
@@ -22,7 +23,7 @@ def prepare(job: Job) -> Trial:
     return FusTrial(job) if job.spelling in OURS else PeerTrial(job)
 
 
-def do_job(job: Job, pool: "Connection[object, object]") -> None:
+def do_job(job: Job, pool: "Connection[object, object]", prepare: Callable[[Job], Trial]) -> None:
     start = time.perf_counter()
     trial = prepare(job)
     compile_s = round(time.perf_counter() - start, 2)
@@ -33,7 +34,9 @@ def do_job(job: Job, pool: "Connection[object, object]") -> None:
     result = Result(
         workload=job.name,
         spelling=job.spelling,
+        target=job.target,
         device=trial.device,
+        n=trial.n,
         traffic_bytes=trial.traffic_bytes,
         ms=ms,
         error=trial.error(),
@@ -43,10 +46,10 @@ def do_job(job: Job, pool: "Connection[object, object]") -> None:
     pool.send(result)
 
 
-def serve(pool: "Connection[object, object]") -> None:
+def serve(pool: "Connection[object, object]", prepare: Callable[[Job], Trial]) -> None:
     while isinstance(job := pool.recv(), Job):
         try:
-            do_job(job, pool)
+            do_job(job, pool, prepare)
         except Exception as error:
             pool.send(
                 " ".join(f"{type(error).__name__}: {error}".split())[:MOST_FAILURE_CHARACTERS]
@@ -55,4 +58,4 @@ def serve(pool: "Connection[object, object]") -> None:
 
 
 if __name__ == "__main__":
-    serve(Connection(int(sys.argv[1])))
+    serve(Connection(int(sys.argv[1])), prepare)

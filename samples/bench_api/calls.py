@@ -12,7 +12,8 @@ import torch
 
 import fus
 from bench.styles import Array, Broadcast
-from bench.workloads import SUITE, relative_error
+from bench.workload import relative_error
+from bench.workloads import SUITE
 
 TRAFFIC_BYTES = 1 << 30
 SMALL_N = 1000
@@ -47,7 +48,9 @@ def seconds(call: Call, burst: int) -> float:
 
 def tensors(name: str, drawn: dict[str, Array], repeats: int = 1) -> list[Any]:
     made = {key: torch.from_numpy(array).cuda() for key, array in drawn.items()}
-    return [torch.cat([t] * repeats) if key in SUITE[name].inputs else t for key, t in made.items()]
+    return [
+        torch.cat([t] * repeats) if key in SUITE[name].input_names else t for key, t in made.items()
+    ]
 
 
 def as_tuple(results: Any) -> tuple[Any, ...]:
@@ -85,7 +88,7 @@ def compile_rivals() -> dict[str, Call]:
 def overhead_rows(rivals: dict[str, Call]) -> Iterator[list[str]]:
     for name, rival in rivals.items():
         drawn = SUITE[name].draw(SMALL_N)
-        on_gpu, input_count = tensors(name, drawn), len(SUITE[name].inputs)
+        on_gpu, input_count = tensors(name, drawn), len(SUITE[name].input_names)
         calls = (
             rival,
             partial(program(name), **dict(zip(drawn, on_gpu, strict=True))),

@@ -94,9 +94,6 @@ class Iteration:
                 break
         return self.outputs(xp, progress)
 
-    def in_numpy(self, *inputs: Array) -> Outputs:
-        return self.run(np, self.masked, *inputs)
-
 
 ITERATIONS = {
     "newton": Iteration(newton_start, newton_step, 32, fused_steps=2, outputs_state=True),

@@ -6,23 +6,15 @@ from contextlib import ExitStack
 from tempfile import TemporaryDirectory
 
 import fus
-from bench.ours import CopyTrial
+from bench.ours import CopyTrial, build
 from bench.trial import Job as CopyJob
 from bench_control.job import Job
-from fus_compiler.emit.interface import ports
-from fus_compiler.planner.plan import make_plan
-from fus_ir.types import BATCH_SIZE
-
-
-def _build(job: Job) -> fus.Built:
-    dag = job.problem.parse()
-    return fus.build(dag, make_plan(dag, "auto", job.target, fus.default_arch(job.target)))
 
 
 class Run:
     def __init__(self, job: Job) -> None:
         self.job, self.arrays = job, job.problem.draw(job.distinct)
-        self.built = _build(job)
+        self.built = build(job.problem.workload, "auto", job.target)
         self._open = ExitStack()
         self.trial = self._open.enter_context(fus.open_trial(self.built, job.n, self.arrays))
 
@@ -50,7 +42,7 @@ class Compile(Run):
     def milliseconds(self) -> float:
         with TemporaryDirectory() as os.environ["FUS_CACHE"]:
             start = time.perf_counter()
-            self.built = _build(self.job)
+            self.built = build(self.job.problem.workload, "auto", self.job.target)
             return (time.perf_counter() - start) * 1e3
 
 
@@ -58,7 +50,7 @@ class Copy(CopyTrial):
     """Has the traffic of the problem's arguments and outputs."""
 
     def __init__(self, job: Job) -> None:
-        traffic_bytes = sum(port.bytes({BATCH_SIZE: job.n}) for port in ports(job.problem.parse()))
+        traffic_bytes = job.n * job.problem.workload.bytes_per_element
         super().__init__(CopyJob(job.name, job.spelling, traffic_bytes, job.target))
 
     def check(self) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 
-from bench.formulas import Outputs, kalman
+from bench.formulas import Outputs
 from bench.peers import SLOW_CPU_MS, SLOW_GPU_MS, Call, Peer, PeerTrial, peer_for
 from bench.styles import Array, Broadcast, Library, Unrolled
 from bench_control.iterations import ITERATIONS, Progress
@@ -21,7 +21,8 @@ class PeerRun(PeerTrial):
         repeats = job.n // job.distinct
         args = [
             self.peer.upload(
-                a, (repeats, *[1] * (a.ndim - 1)) if name in job.problem.inputs else ()
+                a,
+                (repeats, *[1] * (a.ndim - 1)) if name in job.problem.workload.input_names else (),
             )
             for name, a in self.arrays.items()
         ]
@@ -76,14 +77,7 @@ def jax_masked(job: Job, args: list[Array]) -> Call:
 def jax_scan(style: type[Library], job: Job, args: list[Array]) -> Call:
     import jax
 
-    def track(x: Array, P: Array, z: Array, *model: Array) -> Outputs:
-        def step(estimate: Outputs, measured: Array) -> tuple[Outputs, Array]:
-            x, P = kalman(style(jax.numpy), estimate[0], estimate[1], measured, *model)
-            return (x, P), x
-
-        return (jax.lax.scan(step, (x, P), z.swapaxes(0, 1))[1].swapaxes(0, 1),)
-
-    return partial(jax.jit(track), *args)
+    return partial(jax.jit(partial(job.problem.workload.formula, style(jax.numpy))), *args)
 
 
 def torch_masked(is_compiled: bool, job: Job, args: list[Array]) -> Call:

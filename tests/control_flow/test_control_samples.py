@@ -38,7 +38,7 @@ def test_newton_finds_the_root_and_stops_there(target):
 @pytest.mark.parametrize(("output", "reason"), [(0, "relative error"), (1, "step counts")])
 def test_the_benchmark_refuses_a_wrong_result(output, reason):
     arrays = PROBLEMS["newton"].draw(50)
-    outputs = PROBLEMS["newton"].formula(*arrays.values())
+    outputs = PROBLEMS["newton"].workload.expected(arrays)
     outputs[output][7] += 1
     with pytest.raises(ValueError, match=reason):
         PROBLEMS["newton"].check(arrays, outputs)

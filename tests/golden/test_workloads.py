@@ -4,8 +4,8 @@ import pytest
 
 import fus
 from bench.ours import build
-from bench.report import MOST_ERROR
-from bench.workloads import SUITE, relative_error
+from bench.workload import relative_error
+from bench.workloads import SUITE
 
 PARTIAL_BLOCKS = 67
 
@@ -17,4 +17,4 @@ def test_the_sample_matches_its_definition(name, target):
     outputs = fus.run(build(workload, "auto", target), arrays)
     expected = workload.expected(arrays)
     assert [output.shape for output in outputs.values()] == [e.shape for e in expected]
-    assert relative_error(outputs.values(), expected) < MOST_ERROR[workload.dtype]
+    assert relative_error(outputs.values(), expected) < workload.most_error

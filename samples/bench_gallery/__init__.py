@@ -1,0 +1,1 @@
+"""Times every program of the gallery: against its limit, its peers, and by each interface."""
