@@ -60,6 +60,7 @@ OVERSIZED = {
     "tuples": ("y = x;" + "y = (y, y);" * 40, "more than 400,000 steps"),
     "inlining": ("def g0(a) { return a * a; }" + DOUBLING + "y = g40(x);", "written out"),
     "axes": ("y = x[" + "None, " * 20 + "];", "21 axes"),
+    "rows": ("y = batch.scatter_add(1 << 63, k, x);", "the limit is 17,179,869,184"),
     "text": ("#" * (1 << 20), "characters; the limit is"),
 }
 

@@ -17,3 +17,5 @@ NESTED_FILES = 64
 EINSUM_OPERANDS = 32
 WHOLE_TABLE_SCALARS = 1 << 16
 """A table of constant size can be used as an ordinary array, if it is no larger."""
+TABLE_LENGTH = 1 << 34
+"""Of a constant size. With the largest row, the bytes still fit in 63 bits."""

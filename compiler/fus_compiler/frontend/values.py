@@ -10,7 +10,7 @@ from fus_compiler.frontend.builder import Builder
 from fus_compiler.frontend.graph import Tensor, check_shape
 from fus_compiler.frontend.origins import derived
 from fus_compiler.frontend.promotion import Kind, kind_of
-from fus_compiler.frontend.source import Fault, counted, nearest
+from fus_compiler.frontend.source import Fault, LimitFault, counted, nearest
 from fus_compiler.frontend.tables import Table, size_name
 from fus_ir.types import BATCH_SIZE, DType, Shape, type_name
 
@@ -169,6 +169,8 @@ def as_length(value: Value) -> int | str:
         raise Fault(message, hint=hint, cured_by=value.loops)
     if (length := as_integer(value, "a size")) < 1:
         raise Fault(f"a table's size must be at least 1, not {length}")
+    if length > limits.TABLE_LENGTH:
+        raise LimitFault(f"this table's size is {length:,}; the limit is {limits.TABLE_LENGTH:,}")
     return length
 
 
