@@ -219,11 +219,11 @@ FUS_SIMD void transpose_elements(T* rows, V* tile) {
     }
 }
 
-// For any count of rows. Lanes past it repeat the last, so they compute nothing new and need no
-// mask.
+// For any count of rows. Lanes past it read the last again, so they need no mask. They store
+// nothing, as after a scan they differ from it.
 template <class T, class V>
 FUS_SIMD_CALL void transpose_scalars(T* rows, long long pitch, int count, int size, V* tile) {
-    for (int lane = 0; lane < lanes_of<V>; ++lane) {
+    for (int lane = 0; lane < (std::is_const_v<T> ? lanes_of<V> : count); ++lane) {
         T* const row = rows + fus::minimum(lane, count - 1) * pitch;
         for (int column = 0; column < size; ++column) {
             if constexpr (std::is_const_v<T>)
