@@ -19,10 +19,11 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     if name != "bfloat16":
         return np.dtype(name)
     try:
-        return np.dtype(import_module("ml_dtypes").bfloat16)
+        scalar: type[np.generic] = import_module("ml_dtypes").bfloat16
     except ImportError:
         message = "NumPy can hold bf16 only with the package ml_dtypes"
         raise refusal(message, "pip install ml_dtypes") from None
+    return np.dtype(scalar)
 
 
 def converts(array: Array, slot: Slot) -> bool:

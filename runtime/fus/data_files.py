@@ -21,6 +21,9 @@ from fus_ir.diagnostics import Diagnostic, Error
 from fus_ir.files import blaming, replacing
 from fus_ir.types import DType, Shape
 
+RAW_BF16 = np.dtype("V2")
+"""Two bytes of no type, as `numpy.save` writes the bf16 of ml_dtypes when it does not pickle it."""
+
 
 class DataFile(NamedTuple):
     path: Path
@@ -68,8 +71,7 @@ def read_arguments(ports: Sequence[Port], files: Sequence[DataFile]) -> Data:
 
 
 def _as_meant(array: Array, slot: Slot) -> Array:
-    """`numpy.save` writes the bf16 of ml_dtypes as two bytes of no type."""
-    is_raw = slot.scalar is DType.BF16 and array.dtype == np.dtype("V2")
+    is_raw = slot.scalar is DType.BF16 and array.dtype == RAW_BF16
     return array.view(numpy_dtype(slot.dtype)) if is_raw else array
 
 
@@ -162,7 +164,8 @@ def _saved_dtype(array: Array) -> np.dtype[Any]:
 
 
 def _new_npy(path: Path, dtype: np.dtype[Any], shape: Shape) -> Array:
-    array = np.lib.format.open_memmap(path, "w+", dtype, shape)
+    stored = RAW_BF16 if dtype.name == "bfloat16" else dtype
+    array = np.lib.format.open_memmap(path, "w+", stored, shape).view(dtype)
     # A full disk is an error now, but would kill the process at a write to the mapping.
     with path.open("r+b") as file:
         os.posix_fallocate(file.fileno(), 0, path.stat().st_size)

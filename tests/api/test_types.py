@@ -29,7 +29,7 @@ def test_a_uniform_rises_in_kind_but_must_fit():
         np.testing.assert_array_equal(program(Z, *REST, s, 0).w, Z * 2)
     for s, big, message in [
         (1e300j, 0, "does not fit c64"),
-        (np.complex128(0.1j), 0, "would be rounded"),
+        (np.array(0.1j), 0, "would be rounded"),
         (1, -1, "big holds -1, which does not fit u64"),
     ]:
         with pytest.raises(fus.ArgumentError, match=message):

@@ -119,10 +119,24 @@ def test_a_program_with_no_input_takes_n_and_the_size_of_its_drawn_table(fus):
     assert "[5 6]" in fus("run q.fus --in in.npz -n 2")[1]
 
 
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+def test_tables_and_every_type_may_be_swapped_and_in_fortran_order(fus, version):
+    Path("q.fus").write_text(
+        "input u64 i; input f16[2] h; table c64[R, C] t; y = t[i, 1] * h; output y;"
+    )
+    i, h, t = np.arange(3), np.arange(6).reshape(3, 2), np.arange(6).reshape(3, 2) + 1j
+    for name, array in {"i": i.astype(">u8"), "h": h.astype(">f2"), "t": t.astype(">c8")}.items():
+        with open(f"{name}.npy", "wb") as file:
+            np.lib.format.write_array(file, np.asfortranarray(array), version)
+    assert fus("run q.fus t=t.npy i=i.npy h=h.npy --out y=y.npy") == (0, "", "")
+    np.testing.assert_array_equal(np.load("y.npy"), (t[:, 1:] * h).astype("c8"), strict=True)
+    assert version != (1, 0) or fus("check q.fus t=t.npy i=i.npy h=h.npy")[0] == 0
+
+
 def test_bf16_is_read_from_floats_or_its_bits_and_saved_as_f32(fus):
     bfloat16 = pytest.importorskip("ml_dtypes").bfloat16
     Path("q.fus").write_text("input bf16 a, b; y = bf16(a + b); output y;")
-    np.savez("in.npz", a=np.array([1.001, 2**100]), b=np.array([0.5, 1], bfloat16))
+    np.savez("in.npz", a=np.array([1.001, 2**100]), b=np.array([0.5, 1], bfloat16).view("V2"))
     line = "run q.fus --in in.npz --out y=y.npy --out all.npz"
     assert fus(line) == (0, "", "note: converted a from float64 to bfloat16\n")
     for y in (np.load("y.npy"), np.load("all.npz")["y"]):

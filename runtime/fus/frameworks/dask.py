@@ -122,7 +122,10 @@ def _run_block(*operands: Any, program: Executable, batch: Shape) -> Sequence[An
     try:
         return _run(program, values)
     except ElementError as error:
-        in_chunk = np.unravel_index(error.element, [len(along) for along in positions])
+        shape = [len(along) for along in positions]
+        if error.element >= prod(shape):  # The fault is in a uniform or a table's row.
+            raise
+        in_chunk = np.unravel_index(error.element, shape)
         in_batch = [along[index] for along, index in zip(positions, in_chunk, strict=True)]
         raise error.renumbered(int(np.ravel_multi_index(in_batch, batch))) from None
 

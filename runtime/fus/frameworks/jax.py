@@ -52,7 +52,7 @@ def call(
 
     *results, status = _jitted(executable, n)(*arrays)
     if not executable.library.can_fail:
-        return results
+        return tuple(results)
 
     def read(status: Any) -> Sequence[int]:
         return executable.library.raise_fault(np.asarray(status).tobytes())
@@ -65,7 +65,7 @@ def call(
         raise calling.filter_refusal(executable, "a function that JAX traces")
     else:
         jax.debug.callback(read, status)
-    return results
+    return tuple(results)
 
 
 def _array(value: Any, slot: Slot) -> Any:

@@ -17,7 +17,7 @@ from torch.autograd import forward_ad
 from fus import calling
 from fus.conversion import Array
 from fus.executable import LOADED, Executable
-from fus.memory import Layout, Memory, repeats_entries
+from fus.memory import Layout, Memory, dtype_name, repeats_entries
 from fus.slots import Extents, Slot, refusal
 from fus.uniforms import kind_of
 from fus_ir.types import Shape, dense_strides
@@ -78,9 +78,10 @@ _memory = cache(TorchMemory)
 
 
 def _from_numpy(array: Array) -> Any:
-    if array.dtype.kind == "V":  # That is bf16, which PyTorch does not take from NumPy.
+    if dtype_name(array.dtype) == "bfloat16":  # PyTorch does not take it from NumPy.
         return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
-    return torch.from_numpy(array)
+    # It takes uint64, but not its twin ulonglong.
+    return torch.from_numpy(array.view(np.uint64) if array.dtype.char == "Q" else array)
 
 
 def call(
@@ -196,7 +197,8 @@ def _operator(key: str, tensors: list[Any], n: int | None) -> list[Any]:
 def _operator_shapes(key: str, tensors: list[Any], n: int | None) -> list[Any]:
     """Checks nothing, since lengths may be symbols. The operator itself does."""
     executable = LOADED[key]
-    leader, batch, sizes = _leader(executable, tensors), () if n is None else (n,), {}
+    leader, batch = _leader(executable, tensors), () if n is None else (n,)
+    sizes: dict[str, int] = {}
     for slot, tensor in zip(executable.arguments, tensors, strict=True):
         if slot.is_batched:
             batch = batch or tuple(tensor.shape[: max(0, tensor.ndim - len(slot.shape))])
