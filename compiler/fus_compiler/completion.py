@@ -193,12 +193,21 @@ class _Completion:
                 choices = list(_USUAL_THREADS)
             blocks = [Block(count, elements) for count in choices]
         else:
-            read_bytes = sum(value.bytes for value in self.body.imports if not value.uniform)
-            most_bytes = _MOST_BYTES_PER_THREAD * (2 if sweeps else 1)
-            rounds = [n for n in _USUAL_ROUNDS if n == 1 or 0 < n * read_bytes <= most_bytes]
             choices = [threads] if threads else sorted({*_USUAL_THREADS, lanes})
-            blocks = [Block(count, count * n // lanes) for count, n in product(choices, rounds)]
+            blocks = [
+                Block(count, count * n // lanes) for count, n in product(choices, self.rounds)
+            ]
         return list(filter(is_legal, blocks))
+
+    @cached_property
+    def rounds(self) -> list[int]:
+        """A scatter's code is long, and with copies of several the instruction cache overflows."""
+        body = self.body
+        if sum(step.result.size // step.call.results[0].size for step in body.scatters) > 1:
+            return [1]
+        read_bytes = sum(value.bytes for value in body.imports if not value.uniform)
+        most_bytes = _MOST_BYTES_PER_THREAD * (2 if body.sweep else 1)
+        return [n for n in _USUAL_ROUNDS if n == 1 or 0 < n * read_bytes <= most_bytes]
 
     def placements(self, lanes: int) -> Iterator[Placement]:
         body, in_registers = self.body, self.placed("registers")

@@ -135,14 +135,15 @@ class Cutter:
         return {name for name in made if name in self._outputs or self._readers[name] - inside}
 
     def body(self, calls: Sequence[BaseCall]) -> Body:
-        passes = passes_of(calls, self.values, self._dag, self._abilities)
+        """As `make_schedule` would make it, with the totals last."""
+        own = cast(tuple[Call, ...], tuple(c for c in calls if not isinstance(c, Totals)))
+        totals = [call for call in calls if isinstance(call, Totals)]
+        passes = passes_of([*own, *totals], self.values, self._dag, self._abilities)
         (work,) = (each for each in passes if each.is_planned)
         needs = (needs_of(other, self._dag) for other in passes if other is not work)
         wanted = self.wanted(calls).union(*needs)
         body = body_of_pass(work, self.values, wanted, self._repeated, self._dag)
-        totals = tuple(call.of.id for call in calls if isinstance(call, Totals))
-        own = cast(tuple[Call, ...], tuple(c for c in calls if not isinstance(c, Totals)))
-        return replace(body, calls=own, totals=totals)
+        return replace(body, calls=own, totals=tuple(call.of.id for call in totals))
 
 
 def buffer_lives(graph, bodies):  # type: ignore  # until explain reads Schedule.flow.lives

@@ -19,7 +19,7 @@ from fus_compiler.lower.windows import windowed_loop
 from fus_compiler.mapping.layout import slot_shape
 from fus_compiler.mapping.routes import Nest, Route
 from fus_compiler.mapping.steps import Access, Choose, Compute, Repeat, Step, Sweep, computes
-from fus_ir.dag import ElementIndex, Elementwise, Extern, Size, Value
+from fus_ir.dag import Dag, ElementIndex, Elementwise, Extern, Size, Value
 from fus_ir.diagnostics import Position
 from fus_ir.types import DType
 
@@ -27,12 +27,15 @@ _FACTS = {"place": k.PLACE, "last_place": k.LAST_PLACE, "span_number": k.SPAN_NU
 
 
 class BodyLowering:
-    def __init__(
-        self, frame: Frame, lines: dict[str, dict[int, str]], fault_sites: list[Position]
-    ) -> None:
+    def __init__(self, frame: Frame, dag: Dag, fault_sites: list[Position]) -> None:
         values = self.values = frame.values
-        self.frame, self.lines, self.b, self.placement = frame, lines, values.b, values.placement
-        self.indexing, self.externs = Indexing(values, fault_sites), Externs(self.b)
+        self.frame, self.lines, self.b, self.placement = (
+            frame,
+            dag.lines,
+            values.b,
+            values.placement,
+        )
+        self.indexing, self.externs = Indexing(values, dag, fault_sites), Externs(self.b)
         self.tables, self.streams = Tables(values, self.indexing), values.mapping.storage.streams
         self.variables: dict[str, list[k.Variable]] = {}
         self.shown: dict[bool, tuple[str, int]] = {}
@@ -104,6 +107,7 @@ class BodyLowering:
                 points = [point + self.indexing.chosen(step, point, args[1:]) for point in points]
             else:
                 self._name(result, scalars)
+            self.indexing.report(step.call.at)
             if stored:
                 if not nest.is_tiled:
                     b.add(k.Touch(result.id, writes=True))

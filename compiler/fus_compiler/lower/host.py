@@ -26,6 +26,8 @@ from fus_ir.plan import Plan
 _MOST_SCRATCH_BYTES = 1 << 30
 _SPANS_WANTED = (16384, 128, 1)
 """By level. The first keeps a large GPU busy to the end; the second shares out the totals."""
+_SMALL_TOTALS_BYTES, _SPANS_OF_SMALL_TOTALS = 16, 131072
+"""More spans end more evenly, and cost nothing if each leaves little behind."""
 _SCATTERING_SPANS_WANTED, _SHORTEST_SCATTERING_SPAN = 65536, 128
 """Shorter spans keep the rows that the whole GPU is adding to close together, and so in L2."""
 _MOST_TERMS_IN_A_ROW = 128
@@ -58,10 +60,16 @@ def _spans(sweeping: Sequence[Mapping | SimdMapping]) -> Iterator[Spans]:
     for extent in sorted(dict.fromkeys(m.body.extent for m in sweeping), key=level_of):
         kernels, level = [m for m in sweeping if m.body.extent == extent], level_of(extent)
         shortest, wanted = max(kernel.shortest_span for kernel in kernels), _SPANS_WANTED[level]
+        if not level and max(map(_totals_bytes, kernels)) <= _SMALL_TOTALS_BYTES:
+            wanted = _SPANS_OF_SMALL_TOTALS
         if any(isinstance(kernel, Mapping) and kernel.storage.sinks for kernel in kernels):
             shortest, wanted = max(shortest, _SHORTEST_SCATTERING_SPAN), _SCATTERING_SPANS_WANTED
         accurate = _MOST_TERMS_IN_A_ROW * min(kernel.group for kernel in kernels)
         yield Spans(extent, wanted, shortest, _NO_LIMIT if level else max(accurate, shortest))
+
+
+def _totals_bytes(kernel: Mapping | SimdMapping) -> int:
+    return sum(table.bytes for table in kernel.body.filled if level_of(table.extent))
 
 
 def _launch(

@@ -8,16 +8,18 @@ from fus_compiler.lower.lanes import Index, Point
 from fus_compiler.lower.values import Fetch, Values, flat_offset, static_points
 from fus_compiler.mapping.routes import Nest, Route
 from fus_compiler.mapping.steps import Access, Compute
+from fus_ir.dag import Dag
 from fus_ir.diagnostics import Position
 from fus_ir.types import DType
 
 
 class Indexing:
-    def __init__(self, values: Values, fault_sites: list[Position]) -> None:
+    def __init__(self, values: Values, dag: Dag, fault_sites: list[Position]) -> None:
         self.values, self.b, self.fault_sites = values, values.b, fault_sites
         # What proved an index in range may lie in an earlier kernel, and not hold for rubbish.
-        imports = values.placement.body.imports
-        self.may_import_indices = any(not (v.uniform or v.dtype.real.is_float) for v in imports)
+        handed_in = set(values.placement.body.imports).difference(dag.main.parameters)
+        self.may_import_indices = any(not (v.uniform or v.dtype.real.is_float) for v in handed_in)
+        self._outside: dict[k.Expression, None] = {}
 
     def chosen(self, step: Compute, point: Point, indices: Sequence[Fetch]) -> Point:
         """A point's run-time indices, each in range."""
@@ -27,29 +29,35 @@ class Indexing:
         for fetch, extent in zip(indices, step.inner_shape, strict=True):
             index = fetch(point)
             if step.can_fail:
-                index = self._checked(index, extent, point, step.call.at)
+                index = self._checked(index, extent, point)
             elif self.may_import_indices and not isinstance(index, k.Literal):
                 index = b.op("where", k.ACTIVE, index, literal(0, index.dtype))
             chosen.append(Index.of(b.op("cast", index, dtype=DType.I32)))
         return tuple(chosen)
 
-    def _checked(
-        self, index: k.Expression, extent: int, point: Point, at: Position
-    ) -> k.Expression:
-        """One that is out of range is reported, and becomes 0."""
+    def _checked(self, index: k.Expression, extent: int, point: Point) -> k.Expression:
+        """One that is out of range is noted, and becomes 0."""
         b = self.b
         wrapped = b.op("add", index, literal(extent, index.dtype))
         index = b.op("where", b.index("less", index, 0), wrapped, index)
         below, above = b.index("less", index, 0), b.index("greater_equal", index, extent)
         outside = b.op("bitwise_or", below, above)
-        self.report(outside, point, at)
+        self.note(outside, point)
         return b.op("where", outside, literal(0, index.dtype), index)
 
-    def report(self, outside: k.Expression, point: Point, at: Position) -> None:
+    def note(self, outside: k.Expression, point: Point) -> None:
+        self._outside[self.values.all_of([outside, *(i.valid for i in point)])] = None
+
+    def report(self, at: Position) -> None:
+        """Once for all that a step has noted."""
+        outside: k.Expression = FALSE
+        for each in self._outside:
+            outside = self.b.op("bitwise_or", outside, each)
+        self._outside.clear()
         if outside is not FALSE:
             if at not in self.fault_sites:
                 self.fault_sites.append(at)
-            with self.b.when(self.values.all_of([outside, k.ACTIVE, *(i.valid for i in point)])):
+            with self.b.when(self.values.all_of([outside, k.ACTIVE])):
                 self.b.add(k.Report(self.fault_sites.index(at)))
 
     def gather(self, step: Compute, nest: Nest, point: Point, args: list[Fetch]) -> k.Expression:

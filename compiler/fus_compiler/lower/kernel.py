@@ -21,9 +21,9 @@ _EVERYONE = k.Barrier(k.Scope.BLOCK)
 def lower_kernel(name: str, mapping: Mapping, dag: Dag, fault_sites: list[Position]) -> k.Kernel:
     body, values = mapping.body, Values(Builder(), mapping, mapping.group)
     frame = Frame(values)
-    statements = BodyLowering(frame, dag.lines, fault_sites).statements(
-        partial(_block, frame, mapping)
-    )
+    statements = BodyLowering(frame, dag, fault_sites).statements(partial(_block, frame, mapping))
+    if staying := [transfer for transfer in frame.staged("in") if _stays(transfer, mapping)]:
+        statements = (*staying, k.WaitForCopies(), _EVERYONE, *statements)
     if mapping.allocation.scratch_bytes:  # The next block of elements reuses it.
         statements += (_EVERYONE,)
     # A constant table is aligned only to its parts.
@@ -39,7 +39,8 @@ def lower_kernel(name: str, mapping: Mapping, dag: Dag, fault_sites: list[Positi
 
 
 def _block(frame: Frame, mapping: Mapping, each_element: k.Statements) -> k.Statements:
-    arriving, leaving = frame.staged("in"), frame.staged("out")
+    arriving = [transfer for transfer in frame.staged("in") if not _stays(transfer, mapping)]
+    leaving = frame.staged("out")
     prefetches = (
         k.Prefetch(frame.parameters[value.id].name, value.size)
         for value in mapping.body.imports
@@ -54,6 +55,11 @@ def _block(frame: Frame, mapping: Mapping, each_element: k.Statements) -> k.Stat
         *leaving,
         *((_EVERYONE,) if mapping.body.sweep else ()),
     )
+
+
+def _stays(transfer: k.Transfer, mapping: Mapping) -> bool:
+    """A uniform is staged once for a whole span."""
+    return mapping.body.sweep is not None and not transfer.tile.element_stride
 
 
 def _hazard(mapping: Mapping, earlier: k.Touch, later: k.Touch) -> k.Scope | None:

@@ -46,7 +46,7 @@ def lower_simd_kernel(
     b, storage, lanes = Builder(), arrangement.storage, arrangement.placement.lanes
     values = _VectorValues(b, arrangement, group=1 if arrangement.vector_bytes else None)
     frame = Frame(values)
-    block = _VectorBody(frame, dag.lines, fault_sites).statements(
+    block = _VectorBody(frame, dag, fault_sites).statements(
         lambda each: (*frame.staged("in"), *each, *frame.staged("out"))
     )
     if not arrangement.body.sweep:

@@ -102,7 +102,7 @@ class Tables:
             tests.append(b.op("less", *(b.op("cast", n, dtype=DType.U64) for n in (index, length))))
         inside = self.values.all_of(tests)
         if step.can_fail:
-            self.indexing.report(b.op("invert", inside), point, step.call.at)
+            self.indexing.note(b.op("invert", inside), point)
         return wide, inside
 
     def _place(self, table: Access, row: k.Expression, point: Point) -> tuple[k.Expression, int]:

@@ -25,6 +25,8 @@ _TRANSFER_SHARE = 0.32
 _L1_OCCUPATION_CYCLES = 2400
 """How long a byte in flight keeps its place in L1. Only 16-byte staging goes round L1."""
 _L1_WAIT_SHARE = 2.1
+_GATHERED_L1_FACTOR = 4
+"""A row of a table takes whole sectors of L1, and should stay there for its neighbours."""
 _IMBALANCE = 0.3
 """How much of the busiest scheduler's extra warps shows in the time."""
 _REGISTER_GREED = 1.3
@@ -103,7 +105,7 @@ class Mapping(Mapped):
     def _l1_bytes(self) -> int:
         """What each element reads through L1."""
         storage, elements = self.storage, self.block.elements
-        return sum(
+        return _GATHERED_L1_FACTOR * _table_bytes(self.body, "lookup") + sum(
             self.body.values[name].bytes
             for name, tile in storage.tiles.items()
             if name in self.body.imported and tile.element_stride
@@ -182,10 +184,13 @@ def _joined(*bounds: float) -> float:
 
 def traffic_bytes(body: Body) -> int:
     """What each element reads and writes of global memory."""
+    own = sum(value.bytes for value in (*body.imports, *body.exports) if not value.uniform)
+    return own + _table_bytes(body, "lookup") + _table_bytes(body, "put")
+
+
+def _table_bytes(body: Body, kind: str) -> int:
     seldom = set(computes([*body.sweep.before, *body.sweep.after])) if body.sweep else ()
-    scattered = (step.result for step in body.computes if step.table and step not in seldom)
-    moved = (*body.imports, *body.exports, *scattered)
-    return sum(value.bytes for value in moved if not value.uniform)
+    return sum(s.result.bytes for s in body.computes if s.kind == kind and s not in seldom)
 
 
 def memory_cycles(size_bytes: float, device: Device) -> float:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
-from fus_compiler.batch.calls import Put
 from fus_compiler.kernel_ir.complex_parts import part_count
 from fus_compiler.mapping.device import WARP_LANES, round_up
 from fus_compiler.mapping.placement import Placement
@@ -33,6 +32,7 @@ its own bytes."""
 _SCRATCH_GRAIN_BYTES = 256
 _MOST_EARLY_LOADS = 64
 _MOST_SINK_WIDTH = 16
+_SCATTER_REGISTERS = 16
 _CYCLES_PER_PADDING_BYTE = 1 / 64
 
 
@@ -78,20 +78,16 @@ class Storage:
     @cached_property
     def sinks(self) -> dict[Compute, Sink]:
         """For each scatter. They follow the tiles in shared memory, in this order."""
-        steps = (
-            s
-            for s in self.placement.body.computes
-            if isinstance(s.call, Put) and s.call.op != "set"
-        )
-        return {step: _sink(step, self.placement) for step in steps}
+        return {step: _sink(step, self.placement) for step in self.placement.body.scatters}
 
     @cached_property
     def registers(self) -> int:
-        """The placement's, and room for ptxas to start loads from global memory early."""
+        """The placement's, and room to scatter, and for ptxas to start global loads early."""
         body, walks = self.placement.body, self.placement.walks
         loaded = (name for name in self.within("direct") if name in body.imported)
         early = (walk.factors * words(body.values[name]) for name in loaded for walk in walks[name])
-        return self.placement.registers + min(max(early, default=0), _MOST_EARLY_LOADS) // 3
+        loading = min(max(early, default=0), _MOST_EARLY_LOADS) // 3
+        return self.placement.registers + loading + _SCATTER_REGISTERS * bool(self.sinks)
 
     @cached_property
     def work(self) -> Work:

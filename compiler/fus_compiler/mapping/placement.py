@@ -102,7 +102,8 @@ class Placement:
     @cached_property
     def timeline(self) -> "Timeline":
         timeline = Timeline(self)
-        carried = self.body.sweep.carried if self.body.sweep else ()
+        uniforms = (value.id for value in self.body.imports if value.uniform)
+        carried = self.body.sweep.carried.union(uniforms) if self.body.sweep else ()
         timeline.touch([*self.body.imported, *carried], time=0)
         timeline.advance(self.body.steps)
         timeline.touch(carried, timeline.now + 1)

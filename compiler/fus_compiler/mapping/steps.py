@@ -206,6 +206,11 @@ class Body:
         """The tables that it writes where they lie."""
         return tuple(v for step in self.computes if step.kind == "put" for v in step.call.results)
 
+    @cached_property
+    def scatters(self) -> tuple[Compute, ...]:
+        """The puts that combine with what the table holds."""
+        return tuple(s for s in self.computes if isinstance(s.call, Put) and s.call.op != "set")
+
     @property
     def arguments(self) -> tuple[tuple[Value, bool], ...]:
         """The arrays that the kernel takes, each with whether it is written."""

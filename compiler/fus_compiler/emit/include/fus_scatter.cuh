@@ -50,7 +50,11 @@ template <int Count, class Op>
 FUS_DEVICE void combine_into(SplitSums table, size_t index, const float* scalars) {
     static_assert(std::is_same_v<Op, Add>);
     constexpr unsigned MEAN_ADDENDS = 64;
-    if (noise() > ~0u / MEAN_ADDENDS) return combine_into<Count, Add>(table.recent, index, scalars);
+    // A float atomic flushes subnormals to zero, and no sum of larger addends than this is one.
+    constexpr float SMALLEST_ADDEND = 0x1p-102f;
+    bool settles = noise() <= ~0u / MEAN_ADDENDS;
+    for (int k = 0; k < Count; ++k) settles |= scalars[k] != 0 && abs(scalars[k]) < SMALLEST_ADDEND;
+    if (!settles) return combine_into<Count, Add>(table.recent, index, scalars);
     for (int k = 0; k < Count; ++k) {
         const double recent = atomicExch(table.recent + index + k, 0.0f);
         atomicAdd(table.settled + index + k, recent + scalars[k]);
