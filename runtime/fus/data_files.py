@@ -22,7 +22,7 @@ from fus_ir.files import blaming, replacing
 from fus_ir.types import DType, Shape
 
 RAW_BF16 = np.dtype("V2")
-"""Two bytes of no type, as `numpy.save` writes the bf16 of ml_dtypes when it does not pickle it."""
+"""Two bytes of no type, as `numpy.save` writes the bf16 of ml_dtypes."""
 
 
 class DataFile(NamedTuple):
@@ -164,8 +164,7 @@ def _saved_dtype(array: Array) -> np.dtype[Any]:
 
 
 def _new_npy(path: Path, dtype: np.dtype[Any], shape: Shape) -> Array:
-    stored = RAW_BF16 if dtype.name == "bfloat16" else dtype
-    array = np.lib.format.open_memmap(path, "w+", stored, shape).view(dtype)
+    array = np.lib.format.open_memmap(path, "w+", dtype, shape)
     # A full disk is an error now, but would kill the process at a write to the mapping.
     with path.open("r+b") as file:
         os.posix_fallocate(file.fileno(), 0, path.stat().st_size)

@@ -74,7 +74,7 @@ def _accesses(kernel: k.Kernel) -> Iterator[tuple[int, str]]:
         for statement in every_statement(kernel.body)
         if isinstance(statement, k.Point) and isinstance(statement.into, tuple)
     }
-    for number, step in enumerate(_steps(kernel)):
+    for number, step in enumerate(_steps(kernel.body, kernel.lanes)):
         for statement in every_statement((step,)):
             match statement:
                 case k.Transfer(argument=parameter) | k.MoveWindow(k.Transfer(argument=parameter)):
@@ -84,10 +84,10 @@ def _accesses(kernel: k.Kernel) -> Iterator[tuple[int, str]]:
                         yield number, parameters[address.memory]
 
 
-def _steps(kernel: k.Kernel) -> Iterator[k.Statement]:
+def _steps(body: k.Statements, lanes: int) -> Iterator[k.Statement]:
     """Statements that follow one another for an element. Its lanes keep no order among them."""
-    for statement in kernel.body:
-        if isinstance(statement, k.EachElement) and kernel.lanes == 1:
-            yield from statement.body
+    for statement in body:
+        if isinstance(statement, k.Sweep) or (isinstance(statement, k.EachElement) and lanes == 1):
+            yield from _steps(statement.body, lanes)
         else:
             yield statement

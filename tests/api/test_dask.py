@@ -1,5 +1,7 @@
 """Dask arrays in give Dask arrays out, on a cluster of two worker processes."""
 
+from itertools import accumulate
+
 import numpy as np
 import pytest
 from array_kinds import PICK, STEP, U, compiled, need, picks, step, whole_numbers
@@ -84,11 +86,26 @@ def test_a_fault_in_a_later_pass_and_an_empty_batch(da):
     assert compiled(COUNT)(da.from_array(np.array(5)), n=2).compute().tolist() == [5, 6]
 
 
+@pytest.mark.long
 def test_sums_do_not_drift_over_chunks(da):
     program = compiled("input f32 x; s = batch.sum(x); c = batch.cumsum(x); output s, c;")
     x = np.array([2**24, *[1] * 40, -(2**24)], "f4")
     exact = x.cumsum(dtype=float).astype("f4")
     assert_computes(da, program(da.from_array(x, 1)), (exact[-1], exact))
+
+
+@pytest.mark.long
+def test_own_functions_keep_the_order_of_chunks(da, target):
+    source = """input i64[2, 2] A; input f32 x;
+    running = batch.scan(matmul, A); product = batch.reduce(matmul, A, [[1, 0], [0, 1]]);
+    variance = batch.mean((x - batch.mean(x)) ** 2);
+    output running, product, variance;"""
+    A, x = np.random.default_rng(0).integers(-2, 3, (64, 2, 2)), whole_numbers(64)
+    A[:, 0, 0], A[:, 1, 1] = 1, 1 + A[:, 0, 1] * A[:, 1, 0]  # No product is zero.
+    running = np.array([*accumulate(A, np.matmul)])
+    results = compiled(source, target)(da.from_array(A, 9), da.from_array(x, 20))
+    assert_computes(da, results[:2], (running, running[-1]))
+    np.testing.assert_allclose(results.variance.compute(), x.var(), rtol=1e-6)
 
 
 def test_a_sort_takes_only_one_chunk(da):

@@ -136,11 +136,11 @@ def test_tables_and_every_type_may_be_swapped_and_in_fortran_order(fus, version)
 def test_bf16_is_read_from_floats_or_its_bits_and_saved_as_f32(fus):
     bfloat16 = pytest.importorskip("ml_dtypes").bfloat16
     Path("q.fus").write_text("input bf16 a, b; y = bf16(a + b); output y;")
-    np.savez("in.npz", a=np.array([1.001, 2**100]), b=np.array([0.5, 1], bfloat16).view("V2"))
+    np.savez("in.npz", a=np.array([1.001, 2.0**100]), b=np.array([0.5, 1], bfloat16))
     line = "run q.fus --in in.npz --out y=y.npy --out all.npz"
     assert fus(line) == (0, "", "note: converted a from float64 to bfloat16\n")
     for y in (np.load("y.npy"), np.load("all.npz")["y"]):
-        np.testing.assert_array_equal(y, np.array([1.5, 2**100], "f4"), strict=True)
+        np.testing.assert_array_equal(y, np.array([1.5, 2.0**100], "f4"), strict=True)
 
 
 @pytest.mark.parametrize("save", [np.save, np.savez, np.savez_compressed])
