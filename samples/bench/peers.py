@@ -229,7 +229,7 @@ class PeerTrial:
         if (once := self._burst_ms(1)) > self.slow_ms:
             return once
         calls = max(1, min(MOST_CALLS_IN_BURST, int(BURST_MS / once)))
-        return min(self._burst_ms(calls) for _ in range(BURSTS))
+        return min(self._burst_ms(calls) for _ in range(min(BURSTS, int(self.slow_ms / once))))
 
     def _burst_ms(self, calls: int) -> float:
         start = time.perf_counter()

@@ -22,7 +22,7 @@ from bench.measuring import (
     measure,
 )
 from bench.report import is_right
-from bench.results import COPY, OURS, Result, save
+from bench.results import COPY, OURS, Result, load, save
 from bench.workloads import HEADLINES
 from bench_gallery.job import INTERFACES, MATMUL, SMALL, Job
 from bench_gallery.report import report
@@ -50,6 +50,9 @@ def bench(
     jobs: JobsOption = USUAL_JOBS,
     deadline: DeadlineOption = 900,
     out: OutOption = Path("build/gallery.jsonl"),
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Skip what --out has a time for.")
+    ] = False,
 ) -> None:
     """Exits with 1 if one of fus's own results is wrong or missing."""
     spellings: list[str] = [*OURS]
@@ -60,11 +63,14 @@ def bench(
         spellings += PEERS.get(target, ())
     names, spellings = choose(GROUPS, list(GALLERY), spellings, only or (), skip or ())
     traffic_bytes = int((mib or USUAL_MIB[target]) * 2**20)
+    earlier = load([out]) if resume and out.exists() else []
+    done = {(r.workload, r.spelling) for r in earlier if r.ms and r.target == target}
     wanted = [trial.Job(COPY, COPY, traffic_bytes, target)] + [
         Job(name, spelling, traffic_bytes, target)
         for spelling in spellings
         for name in names
-        if spelling not in LIBRARY_OF or GALLERY[name].suits(spelling)
+        if (name, spelling) not in done
+        and (spelling not in LIBRARY_OF or GALLERY[name].suits(spelling))
     ]
     results = measure(wanted, jobs, deadline, out, "bench_gallery.worker")
     if target == "cpu":

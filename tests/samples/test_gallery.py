@@ -17,27 +17,23 @@ N = 15 * 67
 """It fills several blocks and part of another, and is the area of an image."""
 FOR_USE_ONLY = {"pixels", "random"}
 NEW = [name for name in GALLERY if name not in SUITE]  # tests/golden runs the others.
-QUICK = {"cpu": set(), "emu": set()}
-
-
-def matches_definition(name, target, strategy):
-    workload = GALLERY[name]
-    built = fus.build(workload.dag, plan_for(workload, strategy, target), optimize=False)
-    arrays = workload.draw(N)
-    outputs = fus.run(built, arrays, N).values()
-    return workload.distance(outputs, workload.expected(arrays, N)) <= workload.most_error
+SLOW_TO_BUILD = {"adpcm", "arm_torques", "attention", "flow_field", "hex_forces", "viterbi"}
+TESTED_ELSEWHERE = {"fractal", "joseph_track", "kalman_track", "newton", "sensor_modes"}
 
 
 def cases():
     for name in NEW:
-        for target, quick in QUICK.items():
-            yield pytest.param(name, target, marks=() if name in quick else pytest.mark.long)
+        marks = pytest.mark.long if name in SLOW_TO_BUILD | TESTED_ELSEWHERE else ()
+        yield from (pytest.param(name, target, marks=marks) for target in ("cpu", "emu"))
         yield pytest.param(name, "cuda", marks=pytest.mark.gpu)
 
 
 @pytest.mark.parametrize(("name", "on"), list(cases()))
 def test_the_program_matches_its_definition(name, on):
-    assert matches_definition(name, on, "auto")
+    workload, arrays = GALLERY[name], GALLERY[name].draw(N)
+    built = fus.build(workload.dag, plan_for(workload, "auto", on), optimize=False)
+    outputs = fus.run(built, arrays, N).values()
+    assert workload.distance(outputs, workload.expected(arrays, N)) <= workload.most_error
 
 
 @pytest.mark.long
