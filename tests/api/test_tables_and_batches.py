@@ -120,6 +120,13 @@ def test_torch_compile_knows_the_sizes_and_that_a_filters_is_the_datas(kind):
         kind.assert_equal(model(*map(kind.make, arguments)), expected)
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_filter_may_break_the_graph():
+    torch, program, arguments = need("torch"), compiled(SUMMARY), mesh((9,))
+    model = torch.compile(lambda *arrays: program(*arrays).kept * 2, backend="eager")
+    np.testing.assert_array_equal(model(*map(torch.tensor, arguments)), summary(*arguments)[2] * 2)
+
+
 @pytest.mark.gpu
 def test_a_graph_captures_a_sort_and_refuses_a_filter():
     torch, kind = need("torch"), open_kind("torch-cuda-cuda")

@@ -22,17 +22,20 @@ def caller_for(leader: object) -> Caller:
 def leader_among(values: Sequence[Any]) -> Any:
     """For a call with no input: the first array of a framework, or else None, which means NumPy."""
     for value in values:
-        if caller_for(value) is not caller_for(None):
+        if _framework_of(value) != "numpy":
             return value
     return None
 
 
-def _find_caller(leader: object) -> Caller:
-    framework = "numpy"
+def _framework_of(value: object) -> str:
     for module, name in ARRAY_TYPES:
-        if module in sys.modules and isinstance(leader, getattr(sys.modules[module], name)):
-            framework = module.partition(".")[0]
-            break
+        if module in sys.modules and isinstance(value, getattr(sys.modules[module], name)):
+            return module.partition(".")[0]
+    return "numpy"
+
+
+def _find_caller(leader: object) -> Caller:
+    framework = _framework_of(leader)
     if framework == "torch":
         from fus.frameworks.torch import call  # torch.compile follows only an import statement.
     else:

@@ -191,7 +191,9 @@ def _are_numbers_of(value: Any, dtype: Any) -> bool:
 
 def _operator(key: str, tensors: list[Any], n: int | None) -> list[Any]:
     executable = LOADED[key]
-    return _run(executable, _leader(executable, tensors), tensors, None, n)
+    # A filter may break torch.compile's graph, and Dynamo would then go on to trace fus itself.
+    run = torch.compiler.disable(_run) if executable.filters else _run
+    return list(run(executable, _leader(executable, tensors), tensors, None, n))
 
 
 def _operator_shapes(key: str, tensors: list[Any], n: int | None) -> list[Any]:
