@@ -8,6 +8,8 @@ Array = Any
 """An array of NumPy, PyTorch, JAX or CuPy, which share no static type."""
 State = TypeVar("State")
 Step = Callable[[State, Array], tuple[State, Array]]
+Map = Callable[[State], State]
+Test = Callable[[State], Array]
 
 
 class NumPyOperations:
@@ -68,13 +70,7 @@ class NumPyOperations:
             results.append(result)
         return state, self.xp.stack(results)
 
-    def repeat(
-        self,
-        step: Callable[[State], State],
-        state: State,
-        most: int,
-        goes_on: Callable[[State], Array],
-    ) -> State:
+    def repeat(self, step: Map[State], state: State, most: int, goes_on: Test[State]) -> State:
         for _ in range(most):
             if not goes_on(state := step(state)):
                 break
@@ -179,13 +175,7 @@ class JaxOperations(CuPyOperations):
         state, results = self.lax.scan(step, state, series)
         return state, results
 
-    def repeat(
-        self,
-        step: Callable[[State], State],
-        state: State,
-        most: int,
-        goes_on: Callable[[State], Array],
-    ) -> State:
+    def repeat(self, step: Map[State], state: State, most: int, goes_on: Test[State]) -> State:
         _, state = self.lax.while_loop(
             lambda now: (now[0] < most) & goes_on(now[1]),
             lambda now: (now[0] + 1, step(now[1])),

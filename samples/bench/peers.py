@@ -208,20 +208,20 @@ class PeerTrial:
     device = ""
 
     def __init__(self, job: Job) -> None:
-        self.job, self.batch = job, job.batch()
+        self.batch = job.batch()
         self.peer = peer_for(job.spelling.partition(".")[0], job.on_gpu)
         if isinstance(self.peer, Jax):
             self.peer.compute_in(job.workload.dtype)
         self.n, self.traffic_bytes = self.batch.n, self.batch.traffic_bytes
         self.arrays = self.batch.arrays
-        function, few = self._spelt(self.batch.few)
+        style = style_of(job)(self.peer.xp)
+        function, few = self._spelt(style, self.batch.few)
         self.on_few: Call = partial(function, *few)
-        self.call = self.peer.prepare(job, *self._spelt(self.batch), self.on_few)
+        self.call = self.peer.prepare(job, *self._spelt(style, self.batch), self.on_few)
         self.slow_ms = SLOW_GPU_MS if job.on_gpu else SLOW_CPU_MS
         self.outputs: Outputs = ()
 
-    def _spelt(self, batch: Batch) -> tuple[Function, list[Array]]:
-        style = style_of(self.job)(self.peer.xp)
+    def _spelt(self, style: Library, batch: Batch) -> tuple[Function, list[Array]]:
         return batch.workload.spelt(style, batch.uploaded(self.peer.upload), batch.n)
 
     def milliseconds(self) -> float:

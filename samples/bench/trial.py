@@ -40,10 +40,12 @@ class Job:
 class Trial(Protocol):
     """Making one compiles it, which is slow but needs little of the GPU."""
 
-    n: int
     traffic_bytes: int
     device: str
     """Its name, which only the copy reports."""
+
+    @property
+    def n(self) -> int: ...
 
     def milliseconds(self) -> float:
         """Times one call, while every other process is stopped."""

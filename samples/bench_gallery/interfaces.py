@@ -27,7 +27,7 @@ class PythonCall(PeerTrial):
     """Timed as a peer is, by the host's clock, with the allocation of its outputs."""
 
     def __init__(self, job: Job) -> None:
-        self.job, self.batch = job, job.batch()
+        self.batch = job.batch()
         gpu_library = "cupy" if find_spec("cupy") else "torch"
         on_device = job.interface == "python, device"
         self.peer = peer_for(gpu_library if on_device else "numpy", on_device)

@@ -58,7 +58,7 @@ def spectrogram(panels: Panels) -> None:
 def twist(panels: Panels) -> None:
     """A sheet, as the screw turns further."""
     sheet = np.pad(plane(33), [(0, 0), (0, 0), (0, 1)])
-    screw = {"handle": [0, 0, 0], "axis": [0, 0, 1], "reach": 1.1}
+    screw: dict[str, Any] = {"handle": [0, 0, 0], "axis": [0, 0, 1], "reach": 1.1}
     for axes, angle in zip(panels(3), (0.5, 1.5, 3), strict=True):
         x, y, z = run("twist", vertex=sheet, angle=angle, slide=angle / 3, **screw).T
         across, up = x + 0.25 * y, 0.55 * y + 0.8 * z
@@ -83,7 +83,8 @@ def flow_field(panels: Panels) -> None:
     given.quiver(*visited.T, *two_eddies(visited).T, color="tab:red", width=0.008, scale=8)
     given.set(xlim=(-1, 1), ylim=(-1, 1))
     fitted.imshow(variance, cmap="Blues", origin="lower", extent=(-1, 1, -1, 1), vmin=0, vmax=1)
-    fitted.streamplot(*np.moveaxis(places, -1, 0), *np.moveaxis(flow, -1, 0), 0.7, 0.6, "black")
+    x, y, u, v = np.dstack([places, flow]).transpose(2, 0, 1)
+    fitted.streamplot(x, y, u, v, density=0.7, linewidth=0.6, color="black")
 
 
 def bubbles(panels: Panels) -> None:
@@ -117,7 +118,7 @@ def kmeans(panels: Panels) -> None:
         cluster, centres = run("kmeans_step", point=point, centres=centres)
         history.append((cluster, centres))
     for axes, (cluster, centres) in zip(panels(2), (history[0], history[-1]), strict=True):
-        axes.scatter(*point.T[:2], s=1, c=cluster, cmap="tab20", linewidths=0)
+        axes.scatter(point[:, 0], point[:, 1], s=1, c=cluster, cmap="tab20", linewidths=0)
         axes.plot(*centres.T[:2], "k+")
 
 
