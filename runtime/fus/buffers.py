@@ -20,6 +20,10 @@ class Buffer:
         self.address = device.allocate(whole_bytes) + self._before_bytes
         self.fill(self._guard)
 
+    @property
+    def argument(self) -> int:
+        return self._device.argument(self.address, self.size_bytes)
+
     def fill(self, byte: int, size_bytes: int | None = None) -> None:
         """Also renews the guards. `size_bytes` first resizes it within its allocation."""
         self.size_bytes = self.size_bytes if size_bytes is None else size_bytes

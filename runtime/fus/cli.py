@@ -20,6 +20,7 @@ from fus_compiler.cli.parse import parse_overrides
 from fus_compiler.cli.plan import BudgetOption, ReproducibleOption, TuneOption
 from fus_compiler.emit.interface import ports
 from fus_compiler.frontend.parse import parse_file
+from fus_compiler.mapping.device import read_arch
 from fus_compiler.planner.plan import Strategy
 from fus_ir.dag import Dag
 from fus_ir.device import DeviceDescription
@@ -169,29 +170,44 @@ def explain(
     output: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="FILE.html", help="A page to write.")
     ] = None,
-    target: Annotated[Target, typer.Option(help="What to plan for.")] = "cuda",
+    target: Annotated[
+        Target | None, typer.Option(help="What to plan for. [default: cuda; opencl to simulate]")
+    ] = None,
     defines: Defines = None,
     plan: PlanOption = None,
     strategy: StrategyOption = None,
-    arch: Annotated[
-        str | None, typer.Option(help="The GPU to plan for. [default: this machine's, else sm_90]")
-    ] = None,
+    arch: ArchOption = None,
+    reproducible: ReproducibleOption = False,
+    simulate: Annotated[
+        bool, typer.Option("--simulate", help="Count instructions, traffic and races in Oclgrind.")
+    ] = False,
+    n: CountOption = None,
 ) -> None:
-    """Shows each kernel, what it needs and why it ends where it does. Builds nothing."""
-    from fus.explain import as_html, as_text, explain_plan, explain_strategy
+    """Shows each kernel, what it needs and why it ends where it does."""
+    from fus.explain import as_html, as_text, compare, explain_plan, explain_strategy
 
-    refuse_beside_plan(plan, strategy=strategy, arch=arch)
-    dag = parse_file(source, parse_overrides(defines))
+    refuse_beside_plan(plan, strategy=strategy, arch=arch, reproducible=reproducible)
+    if simulate and target not in (None, "opencl"):
+        raise typer.BadParameter("only the target opencl is simulated", param_hint="--target")
+    if n is not None and not (simulate and n):
+        raise typer.BadParameter("it is for --simulate, and at least 1", param_hint="-n")
+    dag, target = parse_file(source, parse_overrides(defines)), "opencl" if simulate else target
     if plan:
         given = read_plan(plan)
         with blaming(plan):
-            explanation = explain_plan(dag, given)
+            explanation = explain_plan(
+                dag, given.model_copy(update={"target": target or given.target})
+            )
     else:
-        arch = arch or fus.default_arch(target)
-        explanation = explain_strategy(dag, strategy or "auto", target, arch)
+        target = target or "cuda"
+        device = read_arch(arch or fus.default_arch(target))
+        explanation = explain_strategy(dag, strategy or "auto", target, device, reproducible)
+    comparison = compare(explanation, n) if simulate else None
     if output:
-        write_text(output, as_html(explanation))
-    print(as_text(explanation))
+        write_text(output, as_html(explanation, comparison))
+    print(as_text(explanation, comparison))
+    if comparison and comparison.problems:
+        raise typer.Exit(1)
 
 
 @app.command()

@@ -24,6 +24,10 @@ class Device(Protocol):
     def allocate(self, size_bytes: int) -> int:
         """Aligned to 256 bytes, and held until the device is closed."""
 
+    def argument(self, address: int, size_bytes: int) -> int:
+        """What a program is passed for the array at this address."""
+        return address
+
     def fill(self, address: int, byte: int, size_bytes: int) -> None: ...
     def copy(self, to: int, source: int, size_bytes: int) -> None: ...
     def upload(self, to: int, source: Array) -> None: ...
@@ -33,7 +37,7 @@ class Device(Protocol):
         """The device's time for the work that `enqueue` queues."""
 
 
-class HostDevice:
+class HostDevice(Device):
     stream = 0
 
     def __init__(self, name: str) -> None:

@@ -7,11 +7,12 @@ from typing import Any
 
 from pycuda import driver
 
+from fus.devices import Device
 from fus_compiler.library.primitives import Array
 from fus_ir.diagnostics import Diagnostic, Error
 
 
-class CudaDevice:
+class CudaDevice(Device):
     """Its stream is a blocking one, so PyCUDA's synchronous calls keep their place in its order."""
 
     def __init__(self, cleanup: ExitStack) -> None:

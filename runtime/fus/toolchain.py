@@ -45,11 +45,15 @@ def build_program(files: Files, target: Target, optimize: bool) -> Path:
             return _make("program.so", sources, variables, *sorts)
         case "emu":
             return _make("program.so", sources, _emu_variables(optimize), "fus_emu.o", *sorts)
+        case "opencl":  # The host only queues work, so it need not be optimised.
+            return _make("program.so", sources, _opencl_variables() | {"CXXFLAGS": "-O0"})
 
 
 def build_reference(files: Files) -> Path:
     """A shared library with draw, reference and compare. All plans of a DAG share it."""
-    planned = {"host.cpp", "kernels.cpp", *(name for name in files if name.endswith(".cu"))}
+    kernels = {name for name in files if name.endswith((".cu", ".cl"))}
+    kernels -= {*_setting(files, "SUPPORT_HEADERS").split()}
+    planned = {"host.cpp", "kernels.cpp", *kernels}
     plan_free = {name: text for name, text in files.items() if name not in planned}
     return _make("reference.so", plan_free, _emu_variables(True), "fus_check.o", "fus_draw.o")
 
@@ -57,6 +61,10 @@ def build_reference(files: Files) -> Path:
 def build_gpu_support() -> Path:
     variables = _nvcc_variables() | {"ARCH": f"sm_{gpu_capability()}"}
     return _make("gpu.so", _support_sources("gpu.cu"), variables)
+
+
+def build_opencl_support(headers: Files) -> Path:
+    return _make("opencl.so", {**headers, **_support_sources("opencl.cpp")}, _opencl_variables())
 
 
 def build_xla_support(headers: Path, version: str, port_count: int) -> Path:
@@ -84,6 +92,10 @@ def _cxx_variables(**more: str) -> dict[str, str]:
 
 def _emu_variables(optimize: bool) -> dict[str, str]:
     return _cxx_variables(TARGET="emu", CXXFLAGS="-O1" if optimize else "-O0")
+
+
+def _opencl_variables() -> dict[str, str]:
+    return _cxx_variables(TARGET="opencl", OPENCL_LIBS=os.environ.get("OPENCL_LIBS") or "-lOpenCL")
 
 
 def _nvcc_variables() -> dict[str, str]:

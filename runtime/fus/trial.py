@@ -19,6 +19,7 @@ from fus.building import Built
 from fus.devices import ALIGNMENT_BYTES, Device, HostDevice
 from fus.machine import install_hint, require_gpu
 from fus.native import STATUS_BYTES, ElementError, EmptyBatchError, KernelInfo
+from fus.opencl_device import open_opencl_device
 from fus.reference import Results, Verdict
 from fus.slots import Extents, Slot, refusal
 from fus_compiler.emit.checker import default_counts, drawing_hint
@@ -124,7 +125,7 @@ def open_trial(
     """A batch of n elements: `arrays`, cut short or repeated, or else data drawn from `seed`.
 
     Drawn tables have `sizes`, or about n rows. If `misaligned`, each array starts one scalar past
-    an aligned address.
+    an aligned address; OpenCL has no such arrays.
     """
     hint, most_distinct = None, default_counts(built.dag).distinct
     if arrays is None:
@@ -136,6 +137,7 @@ def open_trial(
     for name, length in (sizes or {}).items():
         if given.sizes.get(name) != length:
             raise refusal(f"{name} is given as {length}, but no table has that size")
+    misaligned = misaligned and built.target != "opencl"
     period = min(n, given.n if given.batch else most_distinct or n)
     try:
         with _open_device(built.target) as device:
@@ -145,6 +147,8 @@ def open_trial(
 
 
 def _open_device(target: Target) -> AbstractContextManager[Device]:
+    if target == "opencl":
+        return open_opencl_device()
     if target != "cuda":
         return nullcontext(HostDevice(target))
     require_gpu()
@@ -202,12 +206,12 @@ class Trial:
             self._workspace = Buffer(self._device, workspace_bytes, len(built.ports) + 1)
             self._workspace_capacity_bytes = workspace_bytes
         self._workspace.fill(FLOAT_POISON, workspace_bytes)
-        self._launcher(built, self._status.address)()
+        self._launcher(built, self._status.argument)()
         return self._status.download(STATUS_BYTES).tobytes()
 
     def _launcher(self, built: Built, status: int) -> Callable[[], None]:
-        pointers = [buffer.address for _, buffer in self._arrays]
-        addresses = self._workspace.address, status, self._device.stream
+        pointers = [buffer.argument for _, buffer in self._arrays]
+        addresses = self._workspace.argument, status, self._device.stream
         return partial(built.library.launch, self.n, pointers, *addresses, (*self.sizes.values(),))
 
     def _raise_fault(self, built: Built, status: bytes) -> Sequence[int]:
@@ -295,7 +299,7 @@ class Trial:
     def time_ms(self, built: Built) -> float:
         """The median over batches of launches that run back to back."""
         self._raise_fault(built, self._run_on_poison(built))
-        status = self._status.address if built.library.can_fail else 0
+        status = self._status.argument if built.library.can_fail else 0
         return self._median_ms(self._launcher(built, status))
 
     @cached_property

@@ -43,17 +43,16 @@ def plan(
     """Decides which calls fuse into each kernel, and where their values live."""
     check_budget(tune, budget)
     dag = read_dag(dag_file)
-    asked = {"reproducible": True} if reproducible else {}
     if tune:
         # Imported late: only tuning builds and runs anything.
         from fus.machine import default_arch
         from fus.tuning import tune_aloud
 
         device = read_arch(arch or default_arch(target))
-        chosen = tune_aloud(dag, strategy, target, device, budget, **asked)
+        chosen = tune_aloud(dag, strategy, target, device, budget, reproducible=reproducible)
     else:
         device = read_arch(arch or usual_arch(target))
-        chosen = make_plan(dag, strategy, target, device, **asked)
+        chosen = make_plan(dag, strategy, target, device, reproducible)
     write_text(output, to_json(chosen))
 
 

@@ -35,7 +35,7 @@ _OWN_LINES = "#line {} __BASE_FILE__"
 
 def extern_source(dag: Dag) -> str:
     """Whole lines, for the top of a file. `with_own_lines` then finishes that file."""
-    calls = list(_calls([*dag.functions.values(), dag.main]))
+    calls = extern_calls(dag)
     if not calls:
         return ""
     headers = (_header(_namespace(dag, path), path, text) for path, text in dag.headers.items())
@@ -53,7 +53,7 @@ def with_own_lines(file: str) -> str:
 
 def extern_name(dag: Dag, call: Extern) -> str:
     """It takes the arguments and then the results, and is a `__device__` function to nvcc."""
-    return f"::fus_extern::{_caller_name(dag, call)}"
+    return f"::fus_extern::{caller_name(dag, call)}"
 
 
 def extents(shape: Shape) -> str:
@@ -65,12 +65,16 @@ def _namespace(dag: Dag, header: str) -> str:
     return f"header{list(dag.headers).index(header)}"
 
 
-def _caller_name(dag: Dag, call: Extern) -> str:
+def caller_name(dag: Dag, call: Extern) -> str:
     return f"{_namespace(dag, call.header)}_{call.function}"
 
 
-def _calls(graphs: Iterable[Graph]) -> Iterator[tuple[Extern, list[Value]]]:
+def extern_calls(dag: Dag) -> list[tuple[Extern, list[Value]]]:
     """Each with a value of each argument's type."""
+    return list(_calls([*dag.functions.values(), dag.main]))
+
+
+def _calls(graphs: Iterable[Graph]) -> Iterator[tuple[Extern, list[Value]]]:
     for graph in graphs:
         values = graph.values()
         for call in graph.calls:
@@ -88,7 +92,7 @@ def _header(namespace: str, path: str, text: str) -> str:
     enter, leave = f"namespace fus_extern {{ namespace {{ namespace {namespace} {{", "}}}"
 
     def line_at(offset: int) -> str:
-        return _line_directive(text.count("\n", 0, offset) + 1, path)
+        return line_directive(text.count("\n", 0, offset) + 1, path)
 
     pieces, macros, copied = [], dict[str, None](), 0
     for name, rest, start, end in directives(text):
@@ -111,10 +115,10 @@ def _caller(dag: Dag, call: Extern, args: list[Value]) -> str:
     """Asserts the exact signature first: C++ would convert a scalar, or take a result by value."""
     declared = {f"a{i}": _argument(arg, f"a{i}") for i, arg in enumerate(args)}
     declared |= {f"r{i}": _reference(value, f"r{i}") for i, value in enumerate(call.results)}
-    parameters, name = ", ".join(declared.values()), _caller_name(dag, call)
+    parameters, name = ", ".join(declared.values()), caller_name(dag, call)
     function = f"{_namespace(dag, call.header)}::{call.function}"
     wanted = f"{call.header} must define __host__ __device__ void {call.function}({parameters})"
-    line = _line_directive(call.declared_at.line, call.declared_at.file)
+    line = line_directive(call.declared_at.line, call.declared_at.file)
     statements = (
         f"static_assert(decltype(Signature<void({parameters})>::fits({function}))::value,",
         f"              {c_string(wanted)});",
@@ -136,5 +140,5 @@ def _reference(value: Value, name: str) -> str:
     return f"{c_type} (&{name}){extents(shape)}" if shape else f"{c_type}& {name}"
 
 
-def _line_directive(line: int, path: str) -> str:
+def line_directive(line: int, path: str) -> str:
     return f"#line {line} {c_string(path)}"

@@ -5,12 +5,16 @@ from functools import cache
 from pathlib import Path
 
 from fus_compiler.emit.checker import checker_source
-from fus_compiler.emit.host import header_source, host_source
+from fus_compiler.emit.host import Host, header_source, host_source
 from fus_compiler.emit.kernels import cpu_source, cuda_source
+from fus_compiler.emit.opencl_host import OpenclHost
+from fus_compiler.emit.opencl_kernels import opencl_source
 from fus_compiler.emit.spelling import C_TYPES
 from fus_compiler.emit.templating import render
 from fus_compiler.lower.host import lower
 from fus_compiler.lower.program import Program
+from fus_compiler.lower.work_group import work_group_kernels
+from fus_compiler.mapping.device import load_device, usual_arch
 from fus_ir.dag import Dag
 from fus_ir.diagnostics import Diagnostic, Error
 from fus_ir.files import replacing
@@ -28,26 +32,36 @@ def generate(dag: Dag, plan: Plan) -> dict[str, str]:
 
 def program_files(dag: Dag, program: Program) -> dict[str, str]:
     stem = file_stem(dag.name)
-    on_cpu, header = program.plan.target == "cpu", f"{stem}.h"
-    kernels = "kernels.cpp" if on_cpu else f"{stem}.cu"
+    header, target = f"{stem}.h", program.plan.target
+    kernels, kernel_source, host = _kernels_and_host(program, stem)
     makefile = render(
         "Makefile",
-        target=program.plan.target,
-        targets="cpu" if on_cpu else "cuda emu",
-        arch=program.plan.arch,
+        target=target,
+        targets="cuda emu" if target in ("cuda", "emu") else target,
+        arch=load_device(usual_arch(target) if target == "cpu" else program.plan.arch).cuda_arch,
         kernels=kernels.replace(" ", r"\ "),
         header=header.replace(" ", r"\ "),
-        support_headers=[name for name in support_files() if name.endswith((".h", ".cuh"))],
-        sorted_keys={dtype: C_TYPES[dtype] for dtype in getattr(program, "sorted_types", ())},
+        support_headers=[name for name in support_files() if name.endswith((".h", ".cuh", ".cl"))],
+        sorted_keys={dtype: C_TYPES[dtype] for dtype in program.sorted_types},
     )
     own = {
-        kernels: cpu_source(program) if on_cpu else cuda_source(program),
-        header: header_source(program),
-        "host.cpp": host_source(program, header),
+        kernels: kernel_source,
+        header: header_source(host),
+        "host.cpp": host_source(host, header),
         "check.cpp": checker_source(dag, program.symbol, header),
         "Makefile": makefile,
     }
     return support_files() | {name: _with_banner(name, text) for name, text in own.items()}
+
+
+def _kernels_and_host(program: Program, stem: str) -> tuple[str, str, Host]:
+    """The name and the text of the file of kernels."""
+    if program.plan.target == "cpu":
+        return "kernels.cpp", cpu_source(program), Host(program)
+    if program.plan.target != "opencl":
+        return f"{stem}.cu", cuda_source(program), Host(program)
+    name, groups = f"{stem}.cl", work_group_kernels(program)
+    return name, opencl_source(program.dag, groups), OpenclHost(program, groups, name)
 
 
 @cache
@@ -64,8 +78,8 @@ def file_stem(name: str) -> str:
         for c in name
     )
     # nvcc looks for its own cuda_runtime.h in the current folder first.
-    taken = f"{stem.lower()}.h" in (*support_files(), "cuda_runtime.h", ".h")
-    return stem + "_" if taken else stem
+    taken = {name.rpartition(".")[0] for name in support_files()} | {"cuda_runtime", ""}
+    return stem + "_" if stem.lower() in taken else stem
 
 
 def _with_banner(name: str, text: str) -> str:

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
+from itertools import count
 
 from fus_compiler.batch.passes import kept_count
 from fus_compiler.batch.spans import level_of, spans_of
-from fus_compiler.emit.interface import c_product, c_string, pointer_type, ports, size_names
+from fus_compiler.emit.interface import Port, c_product, c_string, pointer_type, ports, size_names
 from fus_compiler.emit.spelling import C_TYPES, comment
 from fus_compiler.emit.templating import render
 from fus_compiler.lower.program import CpuLaunch, Launch, Program, Sort, WorkspaceBuffer
@@ -40,12 +41,19 @@ class Dialect:
     """Of a kernel's last parameter."""
     fields: str
     """What the header's `Kernel` holds."""
+    sort_header: str = "fus_sort.h"
+    stream_type: str = "struct CUstream_st*"
+    buffer_type: str | None = None
+    """What stands for every pointer to the device's memory, where that has no addresses."""
+
+    def on_device(self, pointer_type: str) -> str:
+        return self.buffer_type or pointer_type
 
 
 CUDA = Dialect(
     "fus_cuda_host.h",
     "long long",
-    "Name, function, threads, elements per block, shared bytes, most blocks.",
+    "Elements per block and most blocks; name, threads, shared bytes, function.",
 )
 CPU = Dialect(
     "fus_cpu_host.h",
@@ -54,14 +62,13 @@ CPU = Dialect(
 )
 
 
-def header_source(program: Program) -> str:
-    sizes = size_names(program.dag).values()
-    return render("interface.h", symbol=program.symbol, ports=ports(program.dag), sizes=sizes)
+def header_source(host: "Host") -> str:
+    symbol, dialect = host.program.symbol, host.dialect
+    return render("interface.h", symbol=symbol, ports=host.ports, sizes=host.sizes, dialect=dialect)
 
 
-def host_source(program: Program, header: str) -> str:
-    dialect = CPU if program.plan.target == "cpu" else CUDA
-    return render("host.cpp", header=header, dialect=dialect, host=Host(program))
+def host_source(host: "Host", header: str) -> str:
+    return render("host.cpp", header=header, dialect=host.dialect, host=host)
 
 
 class Host:
@@ -69,6 +76,7 @@ class Host:
 
     def __init__(self, program: Program) -> None:
         self.program, self.ports = program, ports(program.dag)
+        self.dialect = CPU if program.plan.target == "cpu" else CUDA
         self.sizes = list(size_names(program.dag).values())
         self.names = size_names(program.dag) | {
             spans.name: f"spans_{number}.count" for number, spans in enumerate(program.spans)
@@ -77,10 +85,35 @@ class Host:
         for number, buffer in enumerate(program.buffers):
             self.addresses |= {value.id: f"part({number})" for value in buffer.values}
         filtered = [port for port in self.ports if port.kept is not None]
-        self.addresses |= {kept_count(p.value).id: f"&status->kept[{p.kept}]" for p in filtered}
+        self.addresses |= {kept_count(p.value).id: self.kept(p) for p in filtered}
         self.scratch = f"part({len(program.buffers)})"
+        self.faults = "reinterpret_cast<fus::Status*>(status)"
         self.needs_status = bool(filtered) or any(each.can_fail for each in program.launches)
         self.sites = [c_string(str(site)) for site in program.fault_sites]
+
+    def kept(self, port: Port) -> str:
+        return f"&status->kept[{port.kept}]"
+
+    def declarations(self) -> Iterator[str]:
+        for launch in self.program.launches:
+            types = [p.c_type for p in self.parameters(launch)] + [
+                "long long"
+            ] * launch.kernel.sweeps
+            listed = ", ".join([*types, self.dialect.batch_type])
+            yield f'extern "C" void {launch.kernel.name}({listed});'
+
+    def steps(self) -> Iterator[str]:
+        """Calls that give an error code."""
+        numbers = count()
+        for step in self.program.steps:
+            if isinstance(step, Sort):
+                yield self.sorting(step)
+            else:
+                head = f"launch(KERNELS[{next(numbers)}], {self.grid(step)}, stream"
+                yield f"{head},\n{' ' * 19}{', '.join(self.arguments(step))})"
+
+    def arguments(self, launch: Launch | CpuLaunch) -> list[str]:
+        return [launch.kernel.name, *(p.argument for p in self.parameters(launch))]
 
     def bytes_of(self, value: Value) -> str:
         return c_product(value.extent, self.names, value.bytes)
@@ -107,15 +140,20 @@ class Host:
         return None
 
     def fields(self, launch: Launch | CpuLaunch) -> tuple[str | int, ...]:
-        """Those of a `Kernel` after its name."""
+        """Those of a `Kernel`."""
+        name = f'"{launch.kernel.name}"'
         if isinstance(launch, CpuLaunch):
             moved = (
                 a.value.bytes for a in launch.arguments if a.value.extent == launch.extent != ()
             )
             cost = sum(moved), f"{launch.nanoseconds:.3g}"
-            return launch.kernel.elements, launch.scratch_bytes_per_thread, *cost
-        block = launch.threads, launch.elements_per_block, launch.shared_bytes
-        return f"(const void*){launch.kernel.name}", *block, launch.most_blocks or MOST_BLOCKS
+            return name, launch.kernel.elements, launch.scratch_bytes_per_thread, *cost
+        grid = f"{{{launch.elements_per_block}, {launch.most_blocks or MOST_BLOCKS}}}"
+        return grid, name, launch.threads, *self.code(launch)
+
+    def code(self, launch: Launch) -> tuple[int, str]:
+        """Its shared bytes, and where it is."""
+        return launch.shared_bytes, f"(const void*){launch.kernel.name}"
 
     def parameters(self, launch: Launch | CpuLaunch) -> list[Parameter]:
         """All of a kernel's but the span and the batch."""
@@ -126,7 +164,7 @@ class Host:
         if isinstance(launch, Launch) and launch.scratch_bytes_per_block:
             parameters.append(Parameter("unsigned char*", self.scratch))
         if launch.can_fail:
-            parameters.append(Parameter("fus::Status*", "reinterpret_cast<fus::Status*>(status)"))
+            parameters.append(Parameter("fus::Status*", self.faults))
         return parameters + [Parameter("long long", self.names[size]) for size in launch.sizes]
 
     def grid(self, launch: Launch | CpuLaunch) -> str:
@@ -157,8 +195,8 @@ class Host:
                 yield f"KERNELS[{number}].blocks({self.grid(launch)}) * {size_bytes}"
         for sort in self.program.steps:
             if isinstance(sort, Sort):
-                count, argsort = self._count(sort.result.extent), str(sort.argsort).lower()
-                yield f"sort_bytes<{C_TYPES[sort.keys.dtype]}>({count}, {argsort})"
+                keys, argsort = self._count(sort.result.extent), str(sort.argsort).lower()
+                yield f"sort_bytes<{C_TYPES[sort.keys.dtype]}>({keys}, {argsort})"
 
     def _count(self, extent: Extent) -> str:
         return c_product(extent, self.names)

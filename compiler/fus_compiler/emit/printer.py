@@ -45,6 +45,9 @@ class Printer:
     def c_type(self, subject: k.Expression | k.Variable) -> str:
         return C_TYPES[subject.dtype]
 
+    def counter_type(self, counter: k.Symbol) -> str:
+        return C_TYPES[counter.dtype]
+
     def _declared(self, expression: k.Expression) -> str:
         self.identifiers[expression] = self.fresh("r_", self.kernel.names[expression][0])
         return self.identifiers[expression]
@@ -83,7 +86,7 @@ class Printer:
                 yield from lines
                 yield from self.braced("} else", otherwise) if otherwise else [closing]
             case k.For(counter, count, body):
-                start = f"{C_TYPES[counter.dtype]} {counter.name} = 0"
+                start = f"{self.counter_type(counter)} {counter.name} = 0"
                 yield from self.braced(
                     f"for ({start}; {counter.name} < {self._atom(count)}; ++{counter.name})", body
                 )

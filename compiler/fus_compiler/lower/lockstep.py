@@ -10,7 +10,7 @@ from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.kernel_ir.builder import TRUE, Builder
 from fus_compiler.kernel_ir.walk import every_statement
 from fus_compiler.lower.exchanges import Fetched, fetched_by
-from fus_compiler.simd.masks import _Masking as Masking
+from fus_compiler.simd.masks import Masking
 from fus_compiler.simd.variation import Variation
 
 _OWN_TO_A_THREAD = (k.LANE, k.ACTIVE, k.PLACE, k.ELEMENT_NUMBER)
@@ -22,11 +22,11 @@ def in_lockstep(statements: k.Statements, b: Builder) -> k.Statements:
 
 
 class _Lockstep(Masking):
-    def _statement(self, statement: k.Statement, mask: k.Expression) -> Iterator[k.Statement]:
+    def statement(self, statement: k.Statement, mask: k.Expression) -> Iterator[k.Statement]:
         if isinstance(statement, k.If | k.For) and not _has_meeting(statement):
             yield statement if mask is TRUE else k.If(mask, (statement,))
         else:
-            yield from super()._statement(statement, mask)
+            yield from super().statement(statement, mask)
 
 
 def _has_meeting(statement: k.Statement) -> bool:

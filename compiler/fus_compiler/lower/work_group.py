@@ -1,6 +1,7 @@
 """Lowered kernels, made fit for OpenCL 1.2: no shuffles, and no barrier but the whole block's."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 
 from fus_compiler.kernel_ir import nodes as k
@@ -29,10 +30,10 @@ class WorkGroupKernel:
     def local_bytes(self) -> int:
         return self.tile_bytes + self.exchanges.used_bytes + VOTE_BYTES * self.votes
 
-    @property
-    def needs_f64(self) -> bool:
+    @cached_property
+    def dtypes(self) -> set[DType]:
         read = (each for s in every_statement(self.kernel.body) for each in reads(s))
-        return any(each.dtype is DType.F64 for each in chain(self.kernel.parameters, read))
+        return {each.dtype for each in chain(self.kernel.parameters, read)}
 
 
 def work_group_kernels(program: Program) -> list[WorkGroupKernel]:

@@ -37,18 +37,18 @@ class BreakUnlessAny(k.If):
 
 def with_masks(statements: k.Statements, variation: Variation, b: Builder) -> k.Statements:
     """Adds what it makes to `variation`. A loop's `Break` must be the last thing in its body."""
-    return _Masking(variation, b).block(statements, TRUE)
+    return Masking(variation, b).block(statements, TRUE)
 
 
-class _Masking:
+class Masking:
     def __init__(self, variation: Variation, b: Builder) -> None:
         self.variation, self.b = variation, b
         self.declared_under: dict[k.Variable, k.Expression] = {}
 
     def block(self, statements: k.Statements, mask: k.Expression) -> k.Statements:
-        return tuple(new for statement in statements for new in self._statement(statement, mask))
+        return tuple(new for statement in statements for new in self.statement(statement, mask))
 
-    def _statement(self, statement: k.Statement, mask: k.Expression) -> Iterator[k.Statement]:
+    def statement(self, statement: k.Statement, mask: k.Expression) -> Iterator[k.Statement]:
         match statement:
             case k.If(condition) if self.variation.varies(condition):
                 yield from self._branch(statement, mask)
@@ -104,7 +104,7 @@ class _Masking:
                 body.append(still := self._op("bitwise_and", live, stays.expression))
                 body.append(k.Assign(looping, still.expression))
             else:
-                body += self._statement(statement, live)
+                body += self.statement(statement, live)
         yield replace(loop, count=count, body=tuple(body))
 
     def _op(self, op: ElementwiseOp, *args: k.Expression) -> k.Let:

@@ -8,7 +8,9 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from fus.explain.kernels import occupancy, occupancy_limit
-from fus.explain.wording import counted, duration, size
+from fus.explain.passes import seconds_of
+from fus.explain.wording import counted, duration, each, size
+from fus_compiler.batch.reads import ENDS_A_PASS, TAKES_TWO_PASSES, whole_reads
 from fus_compiler.completion import best_mapping
 from fus_compiler.legality import check_kernel
 from fus_compiler.mapping.cost import Mapping, traffic_bytes
@@ -16,20 +18,28 @@ from fus_compiler.mapping.steps import Body
 from fus_compiler.planner.ordering import ordered
 from fus_compiler.planner.partition import MOST_CALLS_PER_KERNEL
 from fus_compiler.planner.plan import Strategy
-from fus_compiler.schedule import Cutter, Schedule
+from fus_compiler.schedule import Cutter, Schedule, abilities_of, device_of
 from fus_ir.dag import Dag
-from fus_ir.plan import KernelPlan
+from fus_ir.plan import KernelPlan, Plan
 
 _MOST_JOINS = 16
 
 
-def endings(dag: Dag, schedule: Schedule, strategy: Strategy | None, batch: int) -> list[str]:
+def endings(
+    dag: Dag, plan: Plan, schedule: Schedule, strategy: Strategy | None, batch: int
+) -> list[str]:
     """One for each kernel. `strategy` is None if the plan was given."""
     outputs = schedule.graph.result_ids()
     on_gpu = [kernel for kernel in schedule.kernels if isinstance(kernel, Mapping)]
-    comparisons = dict(_comparisons(Cutter(dag, schedule.graph), on_gpu, batch))
+    abilities = abilities_of(plan, device_of(dag, plan))
+    cutter = Cutter(dag, schedule.graph, abilities, schedule.flow.repeated)
+    joinable = [(a, b) for a, b in pairwise(on_gpu) if not _obstacle(a.body, b.body, dag)]
+    comparisons = dict(_comparisons(cutter, joinable, batch))
 
     def sentences(body: Body, following: Body) -> Iterator[str]:
+        if obstacle := _obstacle(body, following, dag):
+            yield obstacle
+            return
         if strategy is None:
             yield "The given plan says so."
         elif strategy == "unfused":
@@ -49,20 +59,38 @@ def endings(dag: Dag, schedule: Schedule, strategy: Strategy | None, batch: int)
     return [*(" ".join(sentences(*pair)) for pair in pairs), "It holds all that is left."]
 
 
+def _obstacle(body: Body, following: Body, dag: Dag) -> str | None:
+    """Why no plan can join the two."""
+    makers = {value.id: call for call in body.calls for value in call.results}
+    for call in following.calls:
+        ended = (n for n in call.reads if isinstance(makers.get(n), ENDS_A_PASS))
+        scanned = call.reads if isinstance(call, TAKES_TWO_PASSES) else ()
+        awaited = [makers[n] for n in (*ended, *whole_reads(call, dag), *scanned) if n in makers]
+        if awaited:
+            needed = f"all that {awaited[0].label} on line {awaited[0].at.line} gives"
+            return f"In the next kernel, {call.label} on line {call.at.line} needs {needed}."
+        if call.id in body.totals:
+            return f"In the next kernel, {call.label} on line {call.at.line} needs its totals."
+    if body.extent and following.extent not in ((), body.extent):
+        return f"It runs for {each(body.extent)}, and the next for {each(following.extent)}."
+    return None
+
+
 def _handed_bytes(body: Body, following: Body) -> int:
     handed = (value for value in following.imports if value.id in body.exported)
     return sum(value.bytes for value in handed if not value.uniform)
 
 
 def _comparisons(
-    cutter: Cutter, kernels: Sequence[Mapping], batch: int
+    cutter: Cutter, pairs: Sequence[tuple[Mapping, Mapping]], batch: int
 ) -> Iterator[tuple[Body, str]]:
     """Stops when the calls that it has mapped would fill two long kernels."""
     calls_left = 2 * MOST_CALLS_PER_KERNEL
-    pairs = sorted(pairwise(kernels), key=lambda pair: -_handed_bytes(pair[0].body, pair[1].body))
+    pairs = sorted(pairs, key=lambda pair: -_handed_bytes(pair[0].body, pair[1].body))
     for kernel, following in pairs[:_MOST_JOINS]:
-        calls = (*kernel.body.calls, *following.body.calls)
-        if len(calls) > min(calls_left, MOST_CALLS_PER_KERNEL):
+        calls = tuple({c.id: c for c in (*kernel.body.calls, *following.body.calls)}.values())
+        takes_totals = kernel.body.totals or following.body.totals
+        if takes_totals or len(calls) > min(calls_left, MOST_CALLS_PER_KERNEL):
             continue
         body, stated = cutter.body(ordered(calls)), KernelPlan(calls=tuple(c.id for c in calls))
         if not any(check_kernel(stated, body, ())):
@@ -72,7 +100,10 @@ def _comparisons(
 
 
 def _comparison(kernel: Mapping, following: Mapping, joined: Mapping, batch: int) -> str:
-    apart, together = kernel.seconds(batch) + following.seconds(batch), joined.seconds(batch)
+    apart, together = (
+        seconds_of(kernel, batch) + seconds_of(following, batch),
+        seconds_of(joined, batch),
+    )
     if together < apart:
         saved_bytes = sum(traffic_bytes(k.body) for k in (kernel, following))
         saved_bytes -= traffic_bytes(joined.body)

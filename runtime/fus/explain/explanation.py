@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from fus.explain.boundaries import endings
 from fus.explain.kernels import Line, facts, source_lines
+from fus.explain.passes import passes_by_kernel, seconds_of, serving_facts
 from fus.explain.wording import counted, printable
 from fus_compiler.mapping.cost import Mapping, usual_batch
 from fus_compiler.mapping.device import Device
@@ -11,7 +12,7 @@ from fus_compiler.planner.plan import Strategy, make_plan
 from fus_compiler.schedule import Schedule, make_schedule
 from fus_compiler.simd.mapping import SimdMapping
 from fus_ir.dag import Dag
-from fus_ir.plan import Plan, Target
+from fus_ir.plan import Arch, Plan, Target
 
 MOST_KERNELS_SHOWN = 48
 
@@ -22,7 +23,7 @@ class Kernel:
     """Its place in the plan's `kernels`."""
     mapping: Mapping | SimdMapping
     seconds: float
-    """On a CPU, a rough guess for one core."""
+    """With the passes that serve it. On a CPU, a rough guess for one core."""
     lines: list[Line]
     facts: dict[str, str]
     ending: str
@@ -32,8 +33,8 @@ class Kernel:
 @dataclass(frozen=True)
 class Explanation:
     dag: Dag
+    plan: Plan
     schedule: Schedule
-    arch: str
     strategy: Strategy | None
     """None if the plan was given."""
     batch: int
@@ -57,7 +58,8 @@ class Explanation:
     def setting(self) -> str:
         calls, kernels = len(self.schedule.graph.calls), len(self.kernels)
         planned = f"strategy {self.strategy}" if self.strategy else "the given plan"
-        where = f"{self.arch} ({self.device.card})" if self.device else "a CPU"
+        name = self.plan.arch if isinstance(self.plan.arch, str) else "the described device"
+        where = f"{name} ({printable(self.device.card)})" if self.device else "a CPU"
         return (
             f"{counted(calls, 'call')} in {counted(kernels, 'kernel')}, by {planned}, for {where}"
         )
@@ -80,31 +82,31 @@ class Explanation:
 
 
 def explain_plan(dag: Dag, plan: Plan) -> Explanation:
-    return _explain(dag, make_schedule(dag, plan), plan.arch, None)
+    return _explain(dag, plan, None)
 
 
-def explain_strategy(dag: Dag, strategy: Strategy, target: Target, arch: str) -> Explanation:
+def explain_strategy(
+    dag: Dag, strategy: Strategy, target: Target, arch: Arch, reproducible: bool = False
+) -> Explanation:
     """Goes through the plan, as a build does, so that it describes the very same kernels."""
-    return _explain(dag, make_schedule(dag, make_plan(dag, strategy, target, arch)), arch, strategy)
+    return _explain(dag, make_plan(dag, strategy, target, arch, reproducible), strategy)
 
 
-def _explain(dag: Dag, schedule: Schedule, arch: str, strategy: Strategy | None) -> Explanation:
-    batch = usual_batch(schedule.graph)
+def _explain(dag: Dag, plan: Plan, strategy: Strategy | None) -> Explanation:
+    schedule = make_schedule(dag, plan)
+    batch, passes = usual_batch(schedule.graph), passes_by_kernel(schedule)
     with_files = len({call.at.file for call in schedule.graph.calls}) > 1
-    reasons = endings(dag, schedule, strategy, batch)
+    reasons = endings(dag, plan, schedule, strategy, batch)
     kernels = tuple(
         Kernel(
             number=number,
             mapping=mapping,
-            seconds=(
-                mapping.seconds(batch)
-                if isinstance(mapping, Mapping)
-                else mapping.nanoseconds * 1e-9 * (1 if mapping.body.once else batch)
-            ),
+            seconds=sum(seconds_of(step, batch) for _, step in passes[number]),
             lines=source_lines(mapping.body, dag, with_files),
-            facts=facts(mapping, batch),
+            facts=facts(mapping, batch, schedule.flow.repeated)
+            | dict(serving_facts(passes[number])),
             ending=reasons[number],
         )
         for number, mapping in enumerate(schedule.kernels)
     )
-    return Explanation(dag, schedule, arch, strategy, batch, kernels)
+    return Explanation(dag, plan, schedule, strategy, batch, kernels)

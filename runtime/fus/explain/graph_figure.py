@@ -34,7 +34,7 @@ class _Box:
 
 
 def graph_figure(schedule: Schedule) -> Figure:
-    values, outputs = schedule.graph.values(), schedule.graph.result_ids()
+    values, outputs = dict(schedule.graph.values()), schedule.graph.result_ids()
     groups = list(_groups(schedule))
     boxes = {value.id: _argument_box(value) for value in schedule.graph.parameters}
     makers = {name: name for name in boxes}
@@ -42,8 +42,10 @@ def graph_figure(schedule: Schedule) -> Figure:
         made = [value.id for call in calls for value in call.results]
         own = set(made)
         reads = [makers[name] for call in calls for name in call.reads if name not in own]
-        boxes[made[-1]] = _call_box(number, calls, reads, not outputs.isdisjoint(made))
-        makers |= dict.fromkeys(made, made[-1])
+        key = f"{made[-1]} in {number}"  # Several kernels may have the same call.
+        boxes[key] = _call_box(number, calls, reads, not outputs.isdisjoint(made))
+        makers |= dict.fromkeys(made, key)
+        values[key] = values[made[-1]]
     widths = {name: max(map(len, box.texts)) * CHARACTER_WIDTH + 16 for name, box in boxes.items()}
     layout = lay_out(widths, {name: box.reads for name, box in boxes.items()})
 
@@ -53,9 +55,10 @@ def graph_figure(schedule: Schedule) -> Figure:
     height = (layout.rows - 1) * _ROW_HEIGHT + _BOX_HEIGHT
     figure = Figure(description, layout.width + 2 * _MARGIN, height + 2 * _MARGIN)
     kernels = {spot: boxes[name].kernel for name, spot in layout.nodes.items()}
-    in_global = {makers.get(v.id) for kernel in schedule.kernels for v in kernel.body.imports}
+    in_global = {n for box in boxes.values() for n in box.reads if boxes[n].kernel != box.kernel}
     for source, upper, lower in layout.links:
-        stays_on_chip = source not in in_global or kernels.get(lower, -1) == boxes[source].kernel
+        own = boxes[source].kernel
+        stays_on_chip = kernels[lower] == own if lower in kernels else source not in in_global
         style = "uniform" if values[source].uniform else "chip" if stays_on_chip else "global"
         figure.add("path", f"edge {style}", d=_curve(upper, lower))
     for name, spot in layout.nodes.items():
@@ -98,17 +101,19 @@ def _by_line(calls: Sequence[Call]) -> list[list[Call]]:
 
 
 def _argument_box(value: Value) -> _Box:
-    role, type = "uniform" if value.uniform else "input", type_name(value.dtype, value.shape)
+    role = "table" if value.rows else "uniform" if value.uniform else "input"
+    type = _type_of(value)
     return _Box(value.id, type, f"argument {role}", f"{role} {type} {value.id}")
+
+
+def _type_of(value: Value) -> str:
+    axes = ", ".join(map(str, (*value.rows, *value.shape)))
+    return f"{value.dtype}[{axes}]" if value.rows else type_name(value.dtype, value.shape)
 
 
 def _call_box(kernel: int, calls: Sequence[Call], reads: Sequence[str], is_output: bool) -> _Box:
     last, value = calls[-1], calls[-1].results[0]
-    name, work, detail = (
-        value.id.rpartition("/")[2],
-        last.label,
-        type_name(value.dtype, value.shape),
-    )
+    name, work, detail = value.id.rpartition("/")[2], last.label, _type_of(value)
     if len(calls) > 1:
         first, *_, final = sorted(call.at.line for call in calls)
         work = counted(len(calls), "call")

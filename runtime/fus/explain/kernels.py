@@ -1,10 +1,14 @@
 """Takes one mapped kernel, and gives its source lines and its figures in words."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 
+from fus.explain.passes import seconds_of
 from fus.explain.wording import clipped, counted, duration, printable, size
+from fus_compiler.batch.reads import BATCH, extent_of
 from fus_compiler.mapping.cost import Mapping, traffic_bytes
+from fus_compiler.mapping.cost import _table_bytes as table_bytes
 from fus_compiler.mapping.steps import Body
 from fus_compiler.simd.mapping import SimdMapping
 from fus_ir.dag import Dag
@@ -34,7 +38,7 @@ def source_lines(body: Body, dag: Dag, with_files: bool) -> list[Line]:
 
 def flops(body: Body) -> int:
     """For each element, less the work on uniforms, which a kernel may repeat but need not."""
-    return sum(call.flops for call in body.calls if not call.results[0].uniform)
+    return sum(call.flops for call in body.calls if extent_of(call))
 
 
 def occupancy(kernel: Mapping) -> float:
@@ -58,24 +62,33 @@ def occupancy_limit(kernel: Mapping) -> str:
     return " and ".join(name for name, is_binding in limits.items() if is_binding)
 
 
-def facts(kernel: Mapping | SimdMapping, batch: int) -> dict[str, str]:
+def facts(kernel: Mapping | SimdMapping, batch: int, repeated: Collection[str]) -> dict[str, str]:
+    """`repeated` are the values that several kernels compute."""
     body = kernel.body
     read_bytes = sum(value.bytes for value in body.imports if not value.uniform)
+    read_bytes += table_bytes(body, "lookup")
     written_bytes = traffic_bytes(body) - read_bytes
     work = f"{read_bytes:,} B read, {written_bytes:,} B written, {flops(body):,} flops"
-    own = _gpu_facts(kernel, batch) if isinstance(kernel, Mapping) else _cpu_facts(kernel)
-    return own if body.once else {"per element": work} | own
+    rows = {} if body.once else {"per element" if body.extent == BATCH else "per row": work}
+    if again := sum(call.results[0].id in repeated for call in body.calls):
+        rows["repeats"] = f"{counted(again, 'call')} that another kernel has too, to save traffic"
+    if body.totals:
+        rows["also"] = "takes the totals that a later scan or filter starts from"
+    return rows | (_gpu_facts(kernel, batch) if isinstance(kernel, Mapping) else _cpu_facts(kernel))
 
 
 def _gpu_facts(kernel: Mapping, batch: int) -> dict[str, str]:
     (threads, elements), wanted = kernel.block, kernel.placement.registers
-    time = duration(kernel.seconds(batch))
+    time = duration(seconds_of(kernel, batch))
     memory = f"{size(kernel.allocation.shared_bytes)} per block"
     if scratch_bytes := kernel.allocation.scratch_bytes:
         memory += f", and {size(scratch_bytes)} that did not fit, in global memory"
+    cap = f", capped at {kernel.register_cap}" + ", so some may spill" * (
+        wanted > kernel.register_cap
+    )
     on_chip = {
-        "registers": f"about {wanted} per thread (an estimate), capped at {kernel.register_cap}"
-        + ", so some may spill" * (wanted > kernel.register_cap),
+        "registers": f"about {wanted} per thread (an estimate)"
+        + cap * (not kernel.device.is_opencl),
         "shared memory": memory,
     }
     if kernel.body.once:

@@ -7,7 +7,7 @@ from fus.explain.drawing import CHARACTER_WIDTH, Figure, Scale, colour
 from fus.explain.wording import size
 from fus_compiler.mapping.cost import Mapping
 from fus_compiler.mapping.steps import computes
-from fus_compiler.schedule import Schedule, buffer_lives
+from fus_compiler.schedule import Schedule
 from fus_ir.dag import Value
 from fus_ir.diagnostics import Position
 from fus_ir.types import type_name
@@ -104,7 +104,7 @@ def buffers_figure(schedule: Schedule) -> Figure | None:
     if len(numbers) > len(rows):
         description += f" Only the first {len(rows)} of {len(numbers):,} buffers are drawn."
     figure = Figure(description, _WIDTH, len(rows) * _BUFFER_HEIGHT + _HEADING)
-    values, count = schedule.graph.values(), len(schedule.kernels)
+    values, count = schedule.flow.values, len(schedule.kernels)
     time, bottom = Scale(0, count, _LEFT, _RIGHT), len(rows) * _BUFFER_HEIGHT
     figure.label("tick end", _LEFT - 6, bottom + 11, "kernel")
     for kernel in range(0, count, 1 + count // 20):
@@ -112,10 +112,11 @@ def buffers_figure(schedule: Schedule) -> Figure | None:
         figure.label("tick", time(kernel) + 4, bottom + 11, str(kernel))
     for number, row in rows.items():
         figure.label("tick end", _LEFT - 6, (row + 0.5) * _BUFFER_HEIGHT, f"buffer {number}")
-    for name, life in buffer_lives(schedule.graph, [k.body for k in schedule.kernels]).items():
+    for name, life in schedule.flow.lives.items():
         if (top := rows.get(schedule.buffers[name])) is not None:
             value, during = values[name], (time(life.start + 0.05), time(life.stop - 0.05))
-            tip = f"{_declared(value)}: {size(value.bytes)}" + " per element" * (not value.uniform)
+            per = " per row" if value.rows else " per element" * (not value.uniform)
+            tip = f"{_declared(value)}: {size(value.bytes)}{per}"
             span = top * _BUFFER_HEIGHT + 2, (top + 1) * _BUFFER_HEIGHT - 2
             figure.box(colour(life.start), during, span, name, tip)
     return figure

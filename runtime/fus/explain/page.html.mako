@@ -59,7 +59,7 @@ section { min-width: 0; margin-bottom: 16px; padding: 16px 20px; border: 1px sol
 table { width: 100%; border-collapse: collapse; font: 12px/1.6 var(--mono); }
 td { padding: 0 8px; vertical-align: top; color: var(--faint); }
 td:first-child { width: 1%; text-align: right; white-space: nowrap; }
-td:last-child { text-align: right; }
+td:last-child, .simulated td { text-align: right; }
 td.code { color: var(--ink); overflow-wrap: anywhere; }
 dl { display: grid; grid-template-columns: max-content 1fr; gap: 2px 16px; margin: 0; }
 dt { color: var(--faint); } dd { margin: 0; } dd:last-child { font-style: italic; }
@@ -89,12 +89,36 @@ svg .frame, svg .rule { fill: none; stroke: var(--rule); }
 </head>
 <body>
 <h1>${explanation.name}</h1>
-<p>${explanation.setting}. Every figure comes from the planner's model; <code>fus bench</code> measures.</p>
+<p>${explanation.setting}. Every time comes from the planner's model; <code>fus bench</code> measures.</p>
 <div class="headlines">
 % for meaning, figure in headlines.items():
   <section><b>${figure}</b>${meaning}</section>
 % endfor
 </div>
+
+% if comparison:
+<section class="simulated">
+  <h2>Simulation</h2>
+  <p>${comparison.heading}.</p>
+  <div class="source"><table>
+    <tr><td></td>
+  % for column in columns:
+      <td>${column}</td>
+  % endfor
+    </tr>
+  % for name, cells in comparison.rows.items():
+    <tr><td>${name}</td>
+    % for cell in cells:
+      <td class="code">${cell}</td>
+    % endfor
+    </tr>
+  % endfor
+  </table></div>
+  % for finding in comparison.findings:
+  <div>${finding}</div>
+  % endfor
+</section>
+% endif
 
 <div class="columns">
   <div><section class="graph">

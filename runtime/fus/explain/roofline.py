@@ -5,7 +5,7 @@ from math import ceil, dist, floor, log10
 from fus.explain.drawing import Figure, Scale, colour
 from fus.explain.explanation import Explanation
 from fus.explain.kernels import flops
-from fus_compiler.mapping.cost import traffic_bytes
+from fus_compiler.mapping.cost import Mapping, traffic_bytes
 from fus_compiler.mapping.device import Device
 from fus_ir.types import DType
 
@@ -22,9 +22,13 @@ def roofline_figure(explanation: Explanation, device: Device) -> Figure:
         lanes["f64"] = device.f64_lanes_per_sm
     peaks = {name: 2 * n * device.multiprocessors * device.clock_ghz for name, n in lanes.items()}
     points = {
-        kernel.number: (work / moved_bytes, work * explanation.batch / kernel.seconds / 1e9)
+        kernel.number: (
+            work / moved_bytes,
+            work * explanation.batch / kernel.mapping.seconds(explanation.batch) / 1e9,
+        )
         for kernel in explanation.shown
-        if (work := flops(kernel.mapping.body))
+        if isinstance(kernel.mapping, Mapping)
+        and (work := flops(kernel.mapping.body))
         and (moved_bytes := traffic_bytes(kernel.mapping.body))
     }
     intensities = [peak / bandwidth for peak in peaks.values()] + [i for i, _ in points.values()]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from textwrap import fill
 
+from fus.explain.comparison import COLUMNS, Comparison
 from fus.explain.explanation import Explanation, Kernel
 from fus.explain.wording import clipped, counted, duration
 
@@ -11,13 +12,23 @@ _MOST_LINES = 24
 _MOST_SOURCE_CHARACTERS = 60
 
 
-def as_text(explanation: Explanation) -> str:
+def as_text(explanation: Explanation, comparison: Comparison | None = None) -> str:
     heading = (
         f"{explanation.name}: {explanation.setting}\n"
         f"{duration(explanation.seconds)} {explanation.prediction}"
     )
     kernels = ("\n".join(_kernel(kernel)) for kernel in explanation.shown)
-    return "\n\n".join(filter(None, [heading, *kernels, explanation.omission]))
+    simulated = comparison and "\n".join(_comparison(comparison))
+    return "\n\n".join(filter(None, [heading, *kernels, explanation.omission, simulated]))
+
+
+def _comparison(comparison: Comparison) -> Iterator[str]:
+    rows = [["", *COLUMNS], *([name, *cells] for name, cells in comparison.rows.items())]
+    name_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    yield comparison.heading
+    for name, *cells in rows:
+        yield "  ".join([name.ljust(name_width), *map(str.rjust, cells, widths)])
+    yield from comparison.findings
 
 
 def _kernel(kernel: Kernel) -> Iterator[str]:

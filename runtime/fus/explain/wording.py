@@ -1,8 +1,15 @@
 """Numbers and the user's text, as both forms of the explanation show them."""
 
+from fus_ir.types import BATCH_SIZE, Extent
+
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + "s" * (number != 1)
+
+
+def each(extent: Extent) -> str:
+    rows = f"each row of [{', '.join(map(str, extent))}]"
+    return "each element" if extent == (BATCH_SIZE,) else rows if extent else "the uniforms"
 
 
 def duration(seconds: float) -> str:

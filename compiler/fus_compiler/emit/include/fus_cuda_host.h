@@ -16,16 +16,10 @@ static_assert(INVALID_ARGUMENT == cudaErrorInvalidValue);
 
 constexpr int SHARED_BYTES_WITHOUT_OPT_IN = 48 << 10;
 
-struct Kernel {
+struct Kernel : Grid {
     const char* name;
+    int threads, shared_bytes;
     const void* function;
-    int threads, elements_per_block, shared_bytes;
-    long long most_blocks;
-
-    long long blocks(long long n, long long span) const {
-        const long long share = span ? span : elements_per_block;
-        return minimum(maximum<long long>((n + share - 1) / share, span > 0), most_blocks);
-    }
 
     // The split between L1 and shared memory is left to the driver: asking for the most shared
     // memory never measured faster, and cost up to 18% where reads pass through L1.

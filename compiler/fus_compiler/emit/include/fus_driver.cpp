@@ -55,8 +55,8 @@ struct Trial {
     }
 
     void allocate(const char* name, size_t bytes, size_t misalignment_bytes) {
-        device.push_back(
-            buffers.emplace_back(name, bytes, misalignment_bytes, buffers.size()).data());
+        buffers.emplace_back(name, bytes, misalignment_bytes * machine::CAN_MISALIGN, buffers.size());
+        must(machine::argument(&device.emplace_back(), buffers.back().data(), bytes));
     }
 
     int launch(bool with_status) {
@@ -74,7 +74,7 @@ struct Trial {
         if (error == FUS_EMPTY_BATCH) return {{}, true};
         if (error) stop(1, std::string("error: ") + program.error_message(error));
         fus_ending ending = {};
-        must(machine::download(&ending.status, device.back(), sizeof ending.status));
+        must(machine::download(&ending.status, buffers.back().data(), sizeof ending.status));
         return ending;
     }
 
@@ -169,6 +169,8 @@ void check(Trial& trial) {
     run_and_judge(" on emu, threads in reverse order");
 #elif defined(FUS_CPU)
     run_and_judge(" on cpu");
+#elif defined(FUS_OPENCL)
+    run_and_judge((" on " + host::name_of(host::device_of(machine::queue))).c_str());
 #else
     run_and_judge(" on cuda");
 #endif
@@ -218,6 +220,9 @@ void bench(Trial& trial) {
         must(trial.program.describe_kernel(kernel, &info));
 #ifdef FUS_CPU
         printf("  %s: %d threads, %d scratch bytes\n", info.name, info.threads, info.local_bytes);
+#elif defined(FUS_OPENCL)
+        printf("  %s: %d threads, %d bytes of local memory\n", info.name, info.threads,
+               info.shared_bytes);
 #else
         printf(
             "  %s: %d threads, %d registers, %d local bytes, %d shared bytes, %d resident blocks\n",

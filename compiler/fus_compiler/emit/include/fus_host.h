@@ -46,6 +46,17 @@ struct Spans {
     }
 };
 
+// How a GPU's kernel covers the batch.
+struct Grid {
+    int elements_per_block;
+    long long most_blocks;
+
+    long long blocks(long long n, long long span) const {
+        const long long share = span ? span : elements_per_block;
+        return minimum(maximum<long long>((n + share - 1) / share, span > 0), most_blocks);
+    }
+};
+
 // ---- Memory
 
 // Converts to a pointer to any type, as void* does in C.
@@ -53,6 +64,10 @@ struct Address {
     void* pointer = nullptr;
     template <class T> operator T*() const { return static_cast<T*>(pointer); }
 };
+
+inline Address inside(void* memory, size_t offset_bytes) {
+    return {static_cast<char*>(memory) + offset_bytes};
+}
 
 // Where a part starts, when parts of these sizes follow one another.
 inline size_t offset_bytes(const long long* part_bytes, int part) {

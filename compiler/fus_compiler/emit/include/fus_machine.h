@@ -2,6 +2,10 @@
 #ifndef FUS_MACHINE_H
 #define FUS_MACHINE_H
 
+#ifdef FUS_OPENCL
+#include "fus_opencl_machine.h"
+#else
+
 #ifdef FUS_CPU
 #include <chrono>
 #include <cstring>
@@ -13,6 +17,11 @@
 
 namespace fus::machine {
 namespace {
+
+constexpr bool CAN_MISALIGN = true;
+
+// What a program is passed for the array at this address.
+inline int argument(void** passed, void* address, size_t) { return *passed = address, 0; }
 
 #ifdef FUS_CPU
 
@@ -84,4 +93,5 @@ template <class Enqueue> int time(float* ms, Enqueue enqueue) {
 }  // namespace
 }  // namespace fus::machine
 
+#endif
 #endif

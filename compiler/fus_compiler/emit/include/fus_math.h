@@ -26,22 +26,6 @@ template <class T> FUS_FUNCTION bool less(T a, T b) { return a < b; }
 template <class T> FUS_FUNCTION bool less_equal(T a, T b) { return a <= b; }
 template <class T> FUS_FUNCTION bool greater(T a, T b) { return a > b; }
 template <class T> FUS_FUNCTION bool greater_equal(T a, T b) { return a >= b; }
-template <class T> FUS_FUNCTION T minimum(T a, T b) { return a < b || a != a ? a : b; }
-template <class T> FUS_FUNCTION T maximum(T a, T b) { return a > b || a != a ? a : b; }
-
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-template <> FUS_FUNCTION float minimum(float a, float b) {
-    float least;
-    asm("min.NaN.f32 %0, %1, %2;" : "=f"(least) : "f"(a), "f"(b));
-    return least;
-}
-
-template <> FUS_FUNCTION float maximum(float a, float b) {
-    float greatest;
-    asm("max.NaN.f32 %0, %1, %2;" : "=f"(greatest) : "f"(a), "f"(b));
-    return greatest;
-}
-#endif
 
 // ---- Bits
 
@@ -76,21 +60,7 @@ template <class T> constexpr unsigned width_bits = 8 * sizeof(T);
 template <class T> constexpr T highest_integer = T(~0ULL >> (64 - width_bits<T> + is_signed<T>));
 template <class T> constexpr T lowest_integer = T(~highest_integer<T>);
 
-// Compilers warn of a comparison that is always false, even in a template.
-template <class T> FUS_FUNCTION bool is_negative([[maybe_unused]] T x) {
-    if constexpr (is_signed<T>) return x < 0;
-    else return false;
-}
-template <class T> FUS_FUNCTION bool is_minus_one(T x) { return is_signed<T> && x == T(-1); }
-
-template <class T> FUS_FUNCTION T negative(T x) { return T(-wrapping(x)); }
-template <class T> FUS_FUNCTION T add(T a, T b) { return T(wrapping(a) + wrapping(b)); }
-template <class T> FUS_FUNCTION T subtract(T a, T b) { return T(wrapping(a) - wrapping(b)); }
-template <class T> FUS_FUNCTION T multiply(T a, T b) { return T(wrapping(a) * wrapping(b)); }
 template <class T> FUS_FUNCTION T divide(T a, T b) { return a / b; }
-template <class T> FUS_FUNCTION T sign(T x) {
-    return x > 0 ? T(1) : is_negative(x) ? T(-1) : x + T(0);
-}
 
 template <class To, class From> FUS_FUNCTION To cast(From x) {
     if constexpr (is_float<From> && is_integer<To>) {
@@ -117,22 +87,20 @@ template <> FUS_FUNCTION unsigned cast(float x) {
 }
 #endif
 
-// ---- Integers
+// ---- What OpenCL C shares
 
-template <class T> FUS_FUNCTION T abs(T x) { return is_negative(x) ? negative(x) : x; }
+template <bool Holds> struct Provided {};
+template <> struct Provided<true> {
+    using Type = int;
+};
 
-template <class T> FUS_FUNCTION T left_shift(T x, T count) {
-    return wrapping(count) < width_bits<T> ? T(wrapping(x) << count) : 0;
-}
-
-template <class T> FUS_FUNCTION T right_shift(T x, T count) {
-    const bool is_inside = wrapping(count) < width_bits<T>;
-    if constexpr (is_signed<T>) return x >> (is_inside ? count : T(width_bits<T> - 1));
-    else return is_inside ? x >> count : 0;
-}
-
-// ---- Floats
-
+#define FUS_OF(name) name
+#define FUS_WRAPPING typename Wrapping<T>::Type
+#define FUS_INFINITY __builtin_huge_val()
+#define FUS_ORDERED template <class T> FUS_FUNCTION
+#define FUS_NUMBER template <class T> FUS_FUNCTION
+#define FUS_INTEGER template <class T, typename Provided<!is_float<T>>::Type = 0> FUS_FUNCTION
+#define FUS_FLOAT template <class T, typename Provided<is_float<T>>::Type = 0> FUS_FUNCTION
 #define FUS_UNARY(name, c_name)                                         \
     FUS_FUNCTION float name(float x) { return FUS_LIBM(c_name##f)(x); } \
     FUS_FUNCTION double name(double x) { return FUS_LIBM(c_name)(x); }
@@ -140,44 +108,26 @@ template <class T> FUS_FUNCTION T right_shift(T x, T count) {
     FUS_FUNCTION float name(float a, float b) { return FUS_LIBM(c_name##f)(a, b); } \
     FUS_FUNCTION double name(double a, double b) { return FUS_LIBM(c_name)(a, b); }
 
-FUS_UNARY(abs, fabs)
-FUS_UNARY(floor, floor)
-FUS_UNARY(ceil, ceil)
-FUS_UNARY(round, rint)
-FUS_UNARY(sqrt, sqrt)
-FUS_UNARY(cbrt, cbrt)
-FUS_UNARY(exp, exp)
-FUS_UNARY(expm1, expm1)
-FUS_UNARY(exp2, exp2)
-FUS_UNARY(log, log)
-FUS_UNARY(log1p, log1p)
-FUS_UNARY(log2, log2)
-FUS_UNARY(log10, log10)
-FUS_UNARY(erf, erf)
-FUS_UNARY(sin, sin)
-FUS_UNARY(cos, cos)
-FUS_UNARY(tan, tan)
-FUS_UNARY(arcsin, asin)
-FUS_UNARY(arccos, acos)
-FUS_UNARY(arctan, atan)
-FUS_UNARY(sinh, sinh)
-FUS_UNARY(cosh, cosh)
-FUS_UNARY(tanh, tanh)
-FUS_BINARY(arctan2, atan2)
-FUS_BINARY(copysign, copysign)
-FUS_BINARY(hypot, hypot)
-FUS_BINARY(power, pow)
-FUS_BINARY(fmod, fmod)
+#include "fus_operations.h"
 
-#undef FUS_UNARY
-#undef FUS_BINARY
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+template <> FUS_FUNCTION float minimum(float a, float b) {
+    float least;
+    asm("min.NaN.f32 %0, %1, %2;" : "=f"(least) : "f"(a), "f"(b));
+    return least;
+}
+
+template <> FUS_FUNCTION float maximum(float a, float b) {
+    float greatest;
+    asm("max.NaN.f32 %0, %1, %2;" : "=f"(greatest) : "f"(a), "f"(b));
+    return greatest;
+}
+#endif
+
+// ---- Exponents
 
 FUS_FUNCTION float ldexp(float x, int e) { return FUS_LIBM(ldexpf)(x, e); }
 FUS_FUNCTION double ldexp(double x, int e) { return FUS_LIBM(ldexp)(x, e); }
-
-template <class T> FUS_FUNCTION bool isnan(T x) { return x != x; }
-template <class T> FUS_FUNCTION bool isinf(T x) { return abs(x) == T(__builtin_huge_val()); }
-template <class T> FUS_FUNCTION bool isfinite(T x) { return abs(x) < T(__builtin_huge_val()); }
 
 // The e for which x = m * 2^e with 0.5 <= |m| < 1; 0 for zero, infinity and NaN.
 template <class T> FUS_FUNCTION int exponent(T x) {
@@ -185,48 +135,6 @@ template <class T> FUS_FUNCTION int exponent(T x) {
     if constexpr (sizeof(T) == sizeof(float)) FUS_LIBM(frexpf)(x, &e);
     else FUS_LIBM(frexp)(x, &e);
     return isfinite(x) ? e : 0;
-}
-
-// ---- Division that floors, and integer powers
-
-// C rounds a quotient towards zero, which is one too high if this holds of what it left over.
-template <class T> FUS_FUNCTION bool rounded_up(T left_over, T divisor) {
-    return left_over != 0 && is_negative(left_over) != is_negative(divisor);
-}
-
-template <class T> FUS_FUNCTION T remainder(T a, T b) {
-    if constexpr (is_float<T>) {
-        const T left_over = fmod(a, b);
-        if (left_over == 0) return copysign(T(0), b);
-        return rounded_up(left_over, b) ? left_over + b : left_over;
-    } else {
-        if (b == 0 || is_minus_one(b)) return 0;
-        return rounded_up(a % b, b) ? a % b + b : a % b;
-    }
-}
-
-template <class T> FUS_FUNCTION T floor_divide(T a, T b) {
-    if constexpr (is_float<T>) {
-        // floor(a / b) would be wrong where the division itself rounds up to a whole number.
-        if (b == 0) return a / b;
-        const T left_over = fmod(a, b);
-        const T quotient = (a - left_over) / b - T(rounded_up(left_over, b));
-        if (quotient == 0) return copysign(T(0), a / b);
-        return floor(quotient) + T(quotient - floor(quotient) > T(0.5));
-    } else {
-        if (b == 0 || is_minus_one(b)) return multiply(a, b);
-        return a / b - rounded_up(a % b, b);
-    }
-}
-
-// A negative exponent gives 1 / base^n, truncated.
-template <class T> FUS_FUNCTION T power(T base, T n) {
-    if (is_negative(n)) return base != 1 && !is_minus_one(base) ? 0 : n & 1 ? base : 1;
-    T result = 1;
-    for (; n != 0; n >>= 1, base = multiply(base, base)) {
-        if (n & 1) result = multiply(result, base);
-    }
-    return result;
 }
 
 // ---- Run-time faults

@@ -3,7 +3,8 @@
 #
 # TARGET=cuda needs nvcc and a GPU. TARGET=emu runs the same kernels on the CPU; add SANITIZE=1
 # for AddressSanitizer and UndefinedBehaviorSanitizer. TARGET=cpu has kernels of its own, so it
-# needs a plan for cpu; CPUFLAGS names its instruction set.
+# needs a plan for cpu; CPUFLAGS names its instruction set. So has TARGET=opencl, which needs
+# OpenCL's headers and library; FUS_OPENCL_DEVICE chooses its device, by number or part of a name.
 
 TARGET = ${target}
 PLANNED_TARGETS = ${targets}
@@ -12,6 +13,7 @@ NVCC ?= nvcc
 NVCCFLAGS ?= -O3 -lineinfo
 CXXFLAGS ?= -O1
 CPUFLAGS ?= -march=native
+OPENCL_LIBS ?= -lOpenCL
 
 KERNELS = ./${kernels}
 SUPPORT_HEADERS = ${" ".join(support_headers)}
@@ -49,12 +51,23 @@ else ifeq ($(TARGET),cpu)
   COMPILE_KERNELS = $(COMPILE) -O2 -ffp-contract=fast -fno-math-errno -Wno-psabi $(CPUFLAGS)
   CHECK_FLAGS = -DFUS_CPU
   SORT_SOURCE = fus_sort.cpp
+else ifeq ($(TARGET),opencl)
+  COMPILE_HOST = $(COMPILE) -DFUS_OPENCL
+  CHECK_FLAGS = -DFUS_OPENCL
+  LIBS = $(OPENCL_LIBS)
 else
-  $(error TARGET is cuda, emu or cpu, not "$(TARGET)")
+  $(error TARGET is cuda, emu, cpu or opencl, not "$(TARGET)")
 endif
 
 SORTS = $(SORTED_TYPES:%=$(OUT)/fus_sort_%.o)
-PROGRAM = $(OUT)/kernels.o $(OUT)/host.o $(SORTS) $(EMULATOR)
+ifeq ($(TARGET),opencl)
+  # The host holds the text of its kernels and sorts, which the driver builds when they first run.
+  PROGRAM = $(OUT)/host.o
+  HEADERS += $(KERNELS)
+else
+  PROGRAM = $(OUT)/kernels.o $(OUT)/host.o $(SORTS) $(EMULATOR)
+endif
+REQUIRE_PLAN = $(if $(filter $(TARGET),$(PLANNED_TARGETS)),,$(error plan again with --target $(TARGET)))
 CHECKER = $(OUT)/fus_check.o $(OUT)/fus_draw.o
 
 .SUFFIXES:
@@ -70,23 +83,24 @@ bench: $(OUT)/check
 	$(OUT)/check --bench $(ARGS)
 
 clean:
-	rm -rf build/cuda-* build/emu build/emu-sanitized build/cpu build/cpu-sanitized
+	rm -rf build/cuda-* build/emu build/emu-sanitized build/cpu build/cpu-sanitized build/opencl*
 
 $(OUT)/check: $(PROGRAM) $(OUT)/check.o $(CHECKER) $(OUT)/fus_driver.o
-	$(LINK) $^ -lpthread -o $@
+	$(LINK) $^ $(LIBS) -lpthread -o $@
 
 # The functions of the header, and the checker's draw, reference and compare.
 $(OUT)/program.so: $(PROGRAM)
-	$(LINK) -shared $^ -lpthread -o $@
+	$(LINK) -shared $^ $(LIBS) -lpthread -o $@
 
 $(OUT)/reference.so: $(OUT)/reference.o $(CHECKER)
 	$(CXX) $(SANITIZERS) $(LDFLAGS) -shared $^ -lpthread -o $@
 
 $(OUT)/kernels.o: $(KERNELS) $(HEADERS) | $(OUT)
-	$(if $(filter $(TARGET),$(PLANNED_TARGETS)),,$(error plan again with --target $(TARGET)))
+	$(REQUIRE_PLAN)
 	$(COMPILE_KERNELS) $(KERNELS) -o $@
 
 $(OUT)/host.o $(OUT)/fus_driver.o: $(OUT)/%.o: %.cpp $(HEADERS) | $(OUT)
+	$(REQUIRE_PLAN)
 	$(COMPILE_HOST) $< -o $@
 
 $(OUT)/check.o: check.cpp $(HEADERS) | $(OUT)

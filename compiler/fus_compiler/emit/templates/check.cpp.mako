@@ -52,15 +52,21 @@ void ${symbol}_compare(const long long* sizes, void* const* arrays, const fus_en
 #ifndef FUS_REFERENCE_ONLY
 #include "${header}"
 
+#ifdef FUS_OPENCL
+template <class> using Passed = _cl_mem*;
+#else
+template <class Pointer> using Passed = Pointer;
+#endif
+
 int main(int argc, char** argv) {
     const auto launch = [](const long long* sizes, void* const* arrays, void* workspace,
                            fus_status* status) {
         return ${symbol}_launch(
             ${each_size},
 % for port in ports:
-            static_cast<${port.c_type}>(arrays[${loop.index}]),
+            Passed<${port.c_type}>(arrays[${loop.index}]),
 % endfor
-            workspace, status, nullptr);
+            Passed<void*>(workspace), Passed<fus_status*>(status), nullptr);
     };
     const fus::check::Program program = {
         ${name},

@@ -3,14 +3,13 @@
     symbol, launches, sizes = program.symbol, program.launches, ", ".join(host.sizes)
     typed_sizes = ", ".join(f"long long {size}" for size in host.sizes)
     everything = ", ".join([*host.sizes, *(port.c_name for port in ports), "status"])
-    numbers = {launch.kernel.name: number for number, launch in enumerate(launches)}
 %>\
-<%def name="arguments()">\
+<%def name="arguments(typed)">\
 % for size in host.sizes:
     long long ${size},
 % endfor
 % for port in host.ports:
-    ${port.c_type} ${port.c_name},
+    ${typed(port.c_type)} ${port.c_name},
 % endfor
 </%def>\
 <%def name="spans()">\
@@ -22,11 +21,11 @@
 
 #include "${dialect.header}"
 % if program.sorted_types:
-#include "fus_sort.h"
+#include "${dialect.sort_header}"
 % endif
 
-% for launch in launches:
-extern "C" void ${launch.kernel.name}(${"".join(p.c_type + ", " for p in host.parameters(launch))}${"long long, " * launch.kernel.sweeps}${dialect.batch_type});
+% for declaration in host.declarations():
+${declaration}
 % endfor
 
 namespace {
@@ -40,7 +39,7 @@ constexpr int KERNEL_COUNT = ${len(launches)}, PART_COUNT = ${len(parts)}, SITE_
 // ${dialect.fields}
 Kernel KERNELS[KERNEL_COUNT] = {
 % for launch in launches:
-    {"${launch.kernel.name}", ${", ".join(map(str, host.fields(launch)))}},
+    {${", ".join(map(str, host.fields(launch)))}},
 % endfor
 };
 
@@ -66,41 +65,41 @@ bool possible(${typed_sizes}) {
     return ${" && ".join(f"at_most(MOST_ELEMENTS, {{{lengths}}})" for lengths in host.extents())};
 }
 
+% for typed in [str, dialect.on_device] if dialect.buffer_type else [str]:
 bool acceptable(
-${arguments()}\
-    const fus_status* status) {
+${arguments(typed)}\
+    ${typed("const fus_status*")} status) {
     return possible(${sizes})
 % for port in ports:
         && usable(${port.c_name}, ${host.bytes_of(port.value)}, ${port.value.dtype.real.bytes})
 % endfor
-        && usable(status, CAN_FAIL, alignof(fus_status));
+        && usable(status, CAN_FAIL * sizeof(fus_status), alignof(fus_status));
 }
 
+% endfor
 }  // namespace
 
 int ${symbol}_launch(
-${arguments()}\
-    void* workspace,
-    fus_status* status,
-    CUstream_st* stream) {
+${arguments(dialect.on_device)}\
+    ${dialect.on_device("void*")} workspace,
+    ${dialect.on_device("fus_status*")} status,
+    ${dialect.stream_type} stream) {
     if (!acceptable(${everything})) return INVALID_ARGUMENT;
     if (!usable(workspace, ${symbol}_workspace_bytes(${sizes}), 16)) return INVALID_ARGUMENT;
     if (n == 0 && EMPTY_BATCH) return FUS_EMPTY_BATCH;
+% if dialect.buffer_type:
+    FUS_TRY(settle(&stream));
+% endif
     if (status) FUS_TRY(clear(status, stream));
 ${spans()}\
 % if parts:
     const auto part = [&](int number) {
-        return Address{static_cast<char*>(workspace) + workspace_offset(${sizes}, number)};
+        return inside(workspace, workspace_offset(${sizes}, number));
     };
 % endif
 
-% for step in program.steps:
-% if hasattr(step, "kernel"):
-    FUS_TRY(launch(KERNELS[${numbers[step.kernel.name]}], ${host.grid(step)}, stream, ${step.kernel.name},
-                   ${", ".join(p.argument for p in host.parameters(step))}));
-% else:
-    FUS_TRY(${host.sorting(step)});
-% endif
+% for step in host.steps():
+    FUS_TRY(${step});
 % endfor
     return 0;
 }
@@ -112,7 +111,7 @@ size_t ${symbol}_workspace_bytes(${typed_sizes}) {
 bool ${symbol}_can_fail() { return CAN_FAIL; }
 
 int ${symbol}_run(
-${arguments()}\
+${arguments(str)}\
     fus_status* status) {
     fus_status own_status;
     if (!status) status = &own_status;

@@ -1,9 +1,9 @@
 // Prefixes: g_ an argument and o_ its offset in bytes, t_ its tile, h_ its pieces on their way there,
 // s_ this element in local memory and m_ in global memory, x_ what lanes exchange, r_ a value in a
 // register, v_ a variable, i_ a counter. Numbers after a name are a lane's slots.
-% if needs_f64:
-#define FUS_F64
-% endif
+% for dtype in optional_types:
+#define FUS_${dtype.upper()}
+% endfor
 % if any(group.kernel.can_fail for group in groups):
 #define FUS_CAN_FAIL
 % endif
