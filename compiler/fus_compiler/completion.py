@@ -9,15 +9,9 @@ from functools import cached_property
 from itertools import product
 from math import inf
 
-from fus_compiler.legality import (
-    Path,
-    check_kernel,
-    check_mapping,
-    enforce,
-    is_legal_block,
-    no_legal_block,
-)
-from fus_compiler.mapping.cost import Mapping, least_cycles_of
+from fus_compiler.legality.faults import Path, enforce
+from fus_compiler.legality.kernel import check_kernel, check_mapping, is_legal_block, no_legal_block
+from fus_compiler.mapping.cost import Mapping, least_cycles_of, traffic_bytes
 from fus_compiler.mapping.device import (
     MOST_THREADS_PER_BLOCK,
     REGISTER_CAPS,
@@ -30,6 +24,7 @@ from fus_compiler.mapping.layout import MOST_SLOTS, Layout, from_plan, to_plan, 
 from fus_compiler.mapping.layout_search import choose_layouts
 from fus_compiler.mapping.memory import Allocation, Block, Storage, allocate, store
 from fus_compiler.mapping.placement import Placement, place
+from fus_compiler.mapping.sinks import copied_scalars
 from fus_compiler.mapping.steps import Body, Compute
 from fus_compiler.mapping.streams import Stream, find_streams
 from fus_compiler.mapping.weights import Weight, step_weights
@@ -203,9 +198,11 @@ class _Completion:
     def rounds(self) -> list[int]:
         """A scatter's code is long, and with copies of several the instruction cache overflows."""
         body = self.body
-        if sum(step.result.size // step.call.results[0].size for step in body.scatters) > 1:
+        merged = (step for step in body.scatters if not copied_scalars(step))
+        if sum(step.result.size // step.call.results[0].size for step in merged) > 1:
             return [1]
-        read_bytes = sum(value.bytes for value in body.imports if not value.uniform)
+        moved = [value.bytes for value in body.imports if not value.uniform]
+        read_bytes = sum(moved) or traffic_bytes(body) * (not body.once)
         most_bytes = _MOST_BYTES_PER_THREAD * (2 if body.sweep else 1)
         return [n for n in _USUAL_ROUNDS if n == 1 or 0 < n * read_bytes <= most_bytes]
 

@@ -4,7 +4,7 @@ Folding never changes a result's bits, NaN payloads aside.
 """
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -121,6 +121,10 @@ class Builder:
         if isinstance(statement, k.Store):
             self.forget_loads()
         self._statements.append(statement)
+
+    def extend(self, statements: Iterable[k.Statement]) -> None:
+        for statement in statements:
+            self.add(statement)
 
     def let(self, expression: k.Expression) -> k.Expression:
         self._statements.append(k.Let(expression))

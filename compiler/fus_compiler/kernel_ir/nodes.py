@@ -178,6 +178,8 @@ class Sink:
     width: int
     offset_bytes: int
     """Of the shared memory in which a GPU merges them."""
+    copied: int = 0
+    """The table's real scalars, if they are so few that each lane of a GPU has a copy."""
 
 
 @dataclass(frozen=True)

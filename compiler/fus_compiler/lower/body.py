@@ -7,7 +7,8 @@ from itertools import product
 
 from fus_compiler.batch.calls import Fact, Neighbour
 from fus_compiler.kernel_ir import nodes as k
-from fus_compiler.kernel_ir.builder import ZERO, literal
+from fus_compiler.kernel_ir.builder import FALSE, TRUE, ZERO, literal
+from fus_compiler.kernel_ir.walk import every_statement
 from fus_compiler.lower.externs import Externs
 from fus_compiler.lower.frame import Frame
 from fus_compiler.lower.indexing import Indexing
@@ -23,6 +24,7 @@ from fus_ir.dag import Dag, ElementIndex, Elementwise, Extern, Size, Value
 from fus_ir.diagnostics import Position
 from fus_ir.types import DType
 
+_LEAST_NARROWED_SHARE = 0.08
 _FACTS = {"place": k.PLACE, "last_place": k.LAST_PLACE, "span_number": k.SPAN_NUMBER}
 
 
@@ -45,6 +47,7 @@ class BodyLowering:
         b, body = self.b, self.placement.body
         sweep = body.sweep or Sweep(frozenset(), frozenset(), frozenset())
         before, after = ([s for s in body.steps if s in part] for part in sweep[:2])
+        once = sweep.before | sweep.after
         with b.block() as span:
             span += self.frame.pointers({v.id for s in computes(before + after) for v in s.values})
             self.steps(before)
@@ -52,14 +55,35 @@ class BodyLowering:
             with b.block() as each:
                 each += self.frame.pointers()
                 self._reread(carried)
-                self.steps(
-                    [s for s in body.steps if s not in sweep.before and s not in sweep.after]
-                )
+                self._in_fewest_bits([step for step in body.steps if step not in once])
             block = for_block(tuple(each))
             span += [k.Sweep(block)] if body.sweep else block
             self._reread(carried)
             self.steps(after)
         return tuple(span)
+
+    def _in_fewest_bits(self, steps: Sequence[Step]) -> None:
+        """Twice, if that lets much of the work on indices be in 32 bits."""
+        b, body = self.b, self.placement.body
+        if body.once or not body.indexed or (are_small := self.tables.are_small()) is FALSE:
+            return self.steps(steps)
+        with self._apart() as narrow, b.narrowing(self.tables.small_ranges()):
+            self.steps(steps)
+        with self._apart() as wide:
+            self.steps(steps)
+        work = sum(isinstance(s, k.Let) for s in every_statement(tuple(wide)))
+        if b.narrowed < work * _LEAST_NARROWED_SHARE:
+            b.extend(wide)
+        else:
+            b.extend(narrow if are_small is TRUE else [k.If(are_small, tuple(narrow), tuple(wide))])
+
+    @contextmanager
+    def _apart(self) -> Iterator[list[k.Statement]]:
+        """Collects statements, and then forgets what they define."""
+        known = dict(self.variables), dict(self.values.registers), dict(self.shown)
+        with self.b.block() as statements:
+            yield statements
+        self.variables, self.values.registers, self.shown = known
 
     def steps(self, steps: Sequence[Step]) -> None:
         for step in steps:
@@ -239,7 +263,7 @@ class BodyLowering:
         carried = [value for value in assigned if value.id in self.variables]
         if step.diverges:  # Rubbish past the batch's end could keep a loop going for hours.
             count = b.op("where", k.ACTIVE, count, literal(0, count.dtype))
-        with self._trips(step, count) as trip:
+        with self.indexing.deferring(computes(step.body)), self._trips(step, count) as trip:
             self.values.registers[step.trip.id] = [trip]
             self._reread(carried)
             self.steps(step.body)

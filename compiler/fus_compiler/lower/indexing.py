@@ -1,6 +1,7 @@
 """Run-time indices: their range checks, and reading and writing registers by them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.kernel_ir.builder import FALSE, TRUE, ZERO, literal
@@ -20,6 +21,7 @@ class Indexing:
         handed_in = set(values.placement.body.imports).difference(dag.main.parameters)
         self.may_import_indices = any(not (v.uniform or v.dtype.real.is_float) for v in handed_in)
         self._outside: dict[k.Expression, None] = {}
+        self._deferred: dict[Position, k.Variable] = {}
 
     def chosen(self, step: Compute, point: Point, indices: Sequence[Fetch]) -> Point:
         """A point's run-time indices, each in range."""
@@ -54,11 +56,24 @@ class Indexing:
         for each in self._outside:
             outside = self.b.op("bitwise_or", outside, each)
         self._outside.clear()
-        if outside is not FALSE:
+        if outside is not FALSE and (flag := self._deferred.get(at)):
+            self.b.add(k.Assign(flag, self.b.op("bitwise_or", self.b.read(flag), outside)))
+        elif outside is not FALSE:
             if at not in self.fault_sites:
                 self.fault_sites.append(at)
             with self.b.when(self.values.all_of([outside, k.ACTIVE])):
                 self.b.add(k.Report(self.fault_sites.index(at)))
+
+    @contextmanager
+    def deferring(self, steps: Iterable[Compute]) -> Iterator[None]:
+        """Reports these steps' faults afterwards, which keeps branches out of a loop."""
+        sites = dict.fromkeys(step.call.at for step in steps if step.can_fail)
+        fresh = [at for at in sites if at not in self._deferred]
+        self._deferred |= {at: self.b.declare("outside", FALSE) for at in fresh}
+        yield
+        for at in fresh:
+            self.note(self.b.read(self._deferred.pop(at)), ())
+            self.report(at)
 
     def gather(self, step: Compute, nest: Nest, point: Point, args: list[Fetch]) -> k.Expression:
         source, chosen = args[0], self.chosen(step, point, args[1:])

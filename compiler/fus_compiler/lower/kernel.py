@@ -4,10 +4,10 @@ from functools import partial
 
 from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.kernel_ir.barriers import place_barriers
-from fus_compiler.kernel_ir.builder import Builder
 from fus_compiler.kernel_ir.complex_parts import in_parts, split_complex
 from fus_compiler.kernel_ir.dead_code import drop_dead_code
 from fus_compiler.kernel_ir.hoisting import hoist_uniforms
+from fus_compiler.kernel_ir.narrowing import NarrowingBuilder
 from fus_compiler.lower.body import BodyLowering
 from fus_compiler.lower.frame import Frame
 from fus_compiler.lower.values import Values
@@ -19,7 +19,7 @@ _EVERYONE = k.Barrier(k.Scope.BLOCK)
 
 
 def lower_kernel(name: str, mapping: Mapping, dag: Dag, fault_sites: list[Position]) -> k.Kernel:
-    body, values = mapping.body, Values(Builder(), mapping, mapping.group)
+    body, values = mapping.body, Values(NarrowingBuilder(), mapping, mapping.group)
     frame = Frame(values)
     statements = BodyLowering(frame, dag, fault_sites).statements(partial(_block, frame, mapping))
     if staying := [transfer for transfer in frame.staged("in") if _stays(transfer, mapping)]:

@@ -6,9 +6,10 @@ from functools import partial
 from math import gcd
 
 from fus_compiler.kernel_ir import nodes as k
-from fus_compiler.kernel_ir.builder import ZERO, Builder
+from fus_compiler.kernel_ir.builder import ZERO
 from fus_compiler.kernel_ir.complex_parts import holds_complex, in_parts, part_count, split_complex
 from fus_compiler.kernel_ir.dead_code import drop_dead_code
+from fus_compiler.kernel_ir.narrowing import NarrowingBuilder
 from fus_compiler.kernel_ir.walk import map_blocks
 from fus_compiler.lower.body import BodyLowering
 from fus_compiler.lower.frame import Frame
@@ -23,7 +24,7 @@ from fus_compiler.simd.masks import with_masks
 from fus_compiler.simd.prefetching import with_prefetches
 from fus_compiler.simd.tiling import crosswise_axis
 from fus_compiler.simd.variation import Variation, find_variation
-from fus_ir.dag import Dag
+from fus_ir.dag import Dag, Value
 from fus_ir.diagnostics import Position
 from fus_ir.types import DType
 
@@ -43,7 +44,7 @@ class SimdKernel:
 def lower_simd_kernel(
     name: str, arrangement: Arrangement, dag: Dag, fault_sites: list[Position]
 ) -> SimdKernel:
-    b, storage, lanes = Builder(), arrangement.storage, arrangement.placement.lanes
+    b, storage, lanes = NarrowingBuilder(), arrangement.storage, arrangement.placement.lanes
     values = _VectorValues(b, arrangement, group=1 if arrangement.vector_bytes else None)
     frame = Frame(values)
     block = _VectorBody(frame, dag, fault_sites).statements(
@@ -96,6 +97,9 @@ class _VectorValues(Values):
     def _addresser(self, access: Access) -> Callable[[Point], tuple[k.Expression, int, int]]:
         address = super()._addresser(access)
         return lambda point: (*address(point)[:2], 1)
+
+    def widest_load(self, table: Value) -> int:
+        return 1
 
     def fetcher(self, access: Access, route: Route, nest: Nest, chosen: bool = False) -> Fetch:
         axis = crosswise_axis(access, nest) if route is Route.MEMORY and not chosen else None

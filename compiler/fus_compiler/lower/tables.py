@@ -1,11 +1,15 @@
 """Reads and writes of tables, which stay in global memory. No row outside one is ever touched."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial, reduce
 from itertools import groupby
+from math import gcd
+from typing import NamedTuple
 
 from fus_compiler.batch.calls import Put
 from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.kernel_ir.builder import ZERO, literal
+from fus_compiler.kernel_ir.narrowing import SMALL, Range
 from fus_compiler.lower.indexing import Indexing
 from fus_compiler.lower.lanes import Index, Point
 from fus_compiler.lower.values import Fetch, Values, flat_offset
@@ -13,37 +17,59 @@ from fus_compiler.mapping.layout import used_mask
 from fus_compiler.mapping.routes import Nest
 from fus_compiler.mapping.steps import Access, Compute
 from fus_ir.dag import Take
-from fus_ir.types import DType
+from fus_ir.types import DType, Extent
+
+
+class _Place(NamedTuple):
+    index: k.Expression
+    offset: int
+    multiple: int
+    """A number that divides `index`."""
 
 
 class Tables:
     def __init__(self, values: Values, indexing: Indexing) -> None:
         self.values, self.b, self.indexing = values, values.b, indexing
 
+    def are_small(self) -> k.Expression:
+        """Whether no size is 0, and all that the kernel indexes is `SMALL`."""
+        b = self.b
+        sizes = self.values.sizes.values()
+        tests = [b.index("greater", size, 0) for size in sizes]
+        bounded = [(size, 1) for size in sizes]
+        bounded += ((self._rows(extent), size) for extent, size in self.values.mapping.body.indexed)
+        tests += (b.index("less_equal", rows, SMALL // max(size, 1)) for rows, size in bounded)
+        return self.values.all_of(dict.fromkeys(tests))
+
+    def small_ranges(self) -> dict[k.Expression, Range]:
+        sizes = dict.fromkeys(self.values.sizes.values(), Range(1, SMALL))
+        return {**sizes, k.ELEMENT_NUMBER: Range(0, SMALL + SMALL // 2)}
+
     def look_up(
         self, step: Compute, points: Sequence[Point], args: Sequence[Fetch]
     ) -> list[k.Expression]:
-        """An entry outside the table reads as zero."""
+        """If any index is outside the table, all entries read as zero. One test is cheapest."""
         b, table = self.b, _table_of(step)
         lengths = [*map(self._length, table.value.extent)]
         lengths += (literal(extent, DType.I64) for extent in table.shape[len(step.shape) :])
-        rank, memory = len(table.value.extent), self.values.tables[table.value.id, False]
-        wanted: dict[k.Expression, list[tuple[k.Variable, k.Expression, int]]] = {}
-        variables = []
-        for point in points:
-            indices, inside = self._checked(step, point, [arg(point) for arg in args], lengths)
-            row = indices[0]
-            for index, length in zip(indices[1:rank], lengths[1:], strict=False):
-                row = b.op("add", b.op("multiply", row, length), index)
-            chosen = (Index.of(b.op("cast", i, dtype=DType.I32)) for i in indices[rank:])
-            variables.append(b.declare(b.hint, literal(0, step.result.dtype)))
-            place = self._place(table, row, (*point, *chosen))
-            wanted.setdefault(inside, []).append((variables[-1], *place))
-        for inside, entries in wanted.items():
-            with b.when(inside):
-                for variable, index, offset in entries:
-                    b.add(k.Assign(variable, b.load(memory, index, offset)))
+        indices = [self._indices(step, [arg(point) for arg in args], lengths) for point in points]
+        inside = self._inside(
+            step, (), (pair for each in indices for pair in zip(each, lengths, strict=True))
+        )
+        variables = [b.declare(b.hint, literal(0, step.result.dtype)) for _ in points]
+        with b.when(inside):
+            places = [self._place(table, *pair) for pair in zip(indices, points, strict=True)]
+            memory, width = self.values.tables[table.value.id, False], self._width(table, places)
+            for variable, (index, offset, _) in zip(variables, places, strict=True):
+                b.add(k.Assign(variable, b.load(memory, index, offset, width)))
         return list(map(b.read, variables))
+
+    def _width(self, table: Access, places: Sequence[_Place]) -> int:
+        """The widest aligned vectors of which every scalar is wanted."""
+        width = gcd(self.values.widest_load(table.value), *(place.multiple for place in places))
+        while len({(p.index, p.offset // width) for p in places}) * width > len(set(places)):
+            width //= 2
+        return width
 
     def put(
         self, step: Compute, nest: Nest, points: Sequence[Point], args: Sequence[Fetch]
@@ -56,7 +82,10 @@ class Tables:
             for start in range(0, len(listed), sink.width):
                 places, run = zip(*listed[start : start + sink.width], strict=True)
                 wanted, index, offset = places[0]
-                b.add(k.Deposit(sink, b.index("add", index, offset), run, wanted))
+                first = b.op(
+                    "cast", b.op("add", index, literal(offset, index.dtype)), dtype=DType.I64
+                )
+                b.add(k.Deposit(sink, first, run, wanted))
             return scalars
         for wanted, guarded in groupby(list(entries), key=lambda entry: entry[0][0]):
             with b.when(wanted):
@@ -71,48 +100,60 @@ class Tables:
         assert isinstance(step.call, Put)
         table, lanes = _table_of(step), self.values.lanes
         is_first = lanes.is_first((lanes.count - 1) & ~used_mask(nest.layout))
-        rows: k.Expression = literal(1, DType.I64)
-        for length in table.value.extent:
-            rows = self.b.op("multiply", self._length(length), rows)
+        rows = self._rows(table.value.extent)
         for point in points:
-            (row,), inside = self._checked(step, point, [args[1](point)], [rows])
-            wanted = self.values.all_of(
-                [args[2](point), inside, is_first, *(i.valid for i in point)]
-            )
-            yield wanted, *self._place(table, row, point)
+            (row,) = self._indices(step, [args[1](point)], [rows])
+            tests = args[2](point), self._inside(step, point, [(row, rows)]), is_first
+            wanted = self.values.all_of([*tests, *(index.valid for index in point)])
+            yield wanted, *self._place(table, [row], point)[:2]
+
+    def _rows(self, extent: Extent) -> k.Expression:
+        one: k.Expression = literal(1, DType.I64)
+        return reduce(partial(self.b.op, "multiply"), map(self._length, extent), one)
 
     def _length(self, length: str | int) -> k.Expression:
         return self.values.sizes[length] if isinstance(length, str) else literal(length, DType.I64)
 
-    def _checked(
-        self,
-        step: Compute,
-        point: Point,
-        indices: Sequence[k.Expression],
-        lengths: Sequence[k.Expression],
-    ) -> tuple[list[k.Expression], k.Expression]:
-        """The indices as i64, and whether all are in range."""
-        b, wide, tests = self.b, [], []
-        for index, length in zip(indices, lengths, strict=True):
-            index = b.op("cast", index, dtype=DType.I64)
-            if isinstance(step.call, Take):
-                index = b.op("where", b.index("less", index, 0), b.op("add", index, length), index)
-            wide.append(index)
-            # As an unsigned number, a negative index is too large.
-            tests.append(b.op("less", *(b.op("cast", n, dtype=DType.U64) for n in (index, length))))
+    def _indices(
+        self, step: Compute, indices: Sequence[k.Expression], lengths: Sequence[k.Expression]
+    ) -> list[k.Expression]:
+        """As i64. Only those of a `take` count from the end."""
+        b, wide = self.b, [self.b.op("cast", index, dtype=DType.I64) for index in indices]
+        if isinstance(step.call, Take):
+            pairs = zip(wide, lengths, strict=True)
+            return [b.op("where", b.index("less", i, 0), b.op("add", i, n), i) for i, n in pairs]
+        return wide
+
+    def _inside(
+        self, step: Compute, point: Point, bounded: Iterable[tuple[k.Expression, k.Expression]]
+    ) -> k.Expression:
+        """As an unsigned number, a negative index is too large."""
+        b = self.b
+        tests = []
+        for pair in dict.fromkeys(bounded):
+            b.narrowed += (fits := b.fits(*pair))
+            unsigned = DType.U32 if fits else DType.U64
+            tests.append(b.op("less", *(b.op("cast", n, dtype=unsigned) for n in pair)))
         inside = self.values.all_of(tests)
         if step.can_fail:
             self.indexing.note(b.op("invert", inside), point)
-        return wide, inside
+        return inside
 
-    def _place(self, table: Access, row: k.Expression, point: Point) -> tuple[k.Expression, int]:
-        """An entry's i64 index, and a constant offset. A row outside may wrap, but is not used."""
-        b = self.b
-        index = b.op("multiply", row, literal(table.value.size, DType.I64))
-        within, _ = self.values.dynamic_part(table.strides, point)
+    def _place(self, table: Access, indices: Sequence[k.Expression], point: Point) -> _Place:
+        """`indices` choose a row, and then along the view's last axes."""
+        b, extent = self.b, table.value.extent
+        rank = len(indices) - (len(table.shape) - len(point))
+        # A row outside the table may wrap, but is not used.
+        narrow = partial(b.op, "cast", dtype=DType.I32 if b.ranges else DType.I64)
+        row = narrow(indices[0])
+        for index, length in zip(indices[1:rank], extent[1:], strict=False):
+            row = b.op("add", b.op("multiply", row, narrow(self._length(length))), narrow(index))
+        point += tuple(Index.of(b.op("cast", index, dtype=DType.I32)) for index in indices[rank:])
+        start = b.op("multiply", row, literal(table.value.size, row.dtype))
+        within, multiple = self.values.dynamic_part(table.strides, point)
         if within is not ZERO:
-            index = b.op("add", index, b.op("cast", within, dtype=DType.I64, exact=True))
-        return index, flat_offset(table, point)
+            start = b.op("add", start, narrow(within, exact=True))
+        return _Place(start, flat_offset(table, point), gcd(table.value.size, multiple))
 
 
 def _table_of(step: Compute) -> Access:

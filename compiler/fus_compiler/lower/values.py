@@ -9,14 +9,16 @@ import numpy as np
 
 from fus_compiler.batch.calls import Put
 from fus_compiler.kernel_ir import nodes as k
-from fus_compiler.kernel_ir.builder import TRUE, ZERO, Builder, literal
+from fus_compiler.kernel_ir.builder import TRUE, ZERO, literal
+from fus_compiler.kernel_ir.complex_parts import part_count
+from fus_compiler.kernel_ir.narrowing import NarrowingBuilder
 from fus_compiler.library.primitives import Array
 from fus_compiler.lower.lanes import Index, Lanes, Point
 from fus_compiler.mapping.layout import Layout, slot_shape, used_mask
 from fus_compiler.mapping.memory import Mapped
 from fus_compiler.mapping.routes import Nest, Route, followed_axis
 from fus_compiler.mapping.steps import Access, Compute
-from fus_compiler.mapping.tiles import Walk, access_width
+from fus_compiler.mapping.tiles import Tile, Walk, access_width
 from fus_ir.dag import Value
 from fus_ir.types import DType, dense_strides
 
@@ -40,7 +42,7 @@ def flat_offset(access: Access, point: Point) -> int:
 
 
 class Values:
-    def __init__(self, builder: Builder, mapping: Mapped, group: int | None) -> None:
+    def __init__(self, builder: NarrowingBuilder, mapping: Mapped, group: int | None) -> None:
         """`group`: how many elements run side by side, unless only the C++ compiler knows."""
         self.b, self.mapping, self.placement = builder, mapping, mapping.placement
         self.lanes, self.group = Lanes(builder, mapping.placement.lanes), group
@@ -62,17 +64,31 @@ class Values:
 
     def _sinks(self) -> Iterator[tuple[Compute, k.Sink]]:
         offset_bytes = self.mapping.allocation.bytes_in("shared")
-        for step, (width, size_bytes) in self.mapping.storage.sinks.items():
+        for step, (width, size_bytes, *copied) in self.mapping.storage.sinks.items():
             assert step.table and isinstance(step.call, Put) and step.call.op != "set"
             name = self.b.identifiers.fresh("sink_", stem(step.table.value)[0])
             tables = tuple(self.tables[table.id, True].name for table in step.call.results)
-            yield step, k.Sink(name, tables, step.result.dtype, step.call.op, width, offset_bytes)
+            yield (
+                step,
+                k.Sink(
+                    name,
+                    tables,
+                    step.result.dtype,
+                    step.call.op,
+                    width,
+                    offset_bytes,
+                    *(n * part_count(step.result.dtype) for n in copied),
+                ),
+            )
             offset_bytes += size_bytes
 
     def _memory(self, name: str) -> k.Memory:
         value, space = self.mapping.body.values[name], self.mapping.storage.spaces[name]
         identifier = self.b.identifiers.fresh("s_" if space == "shared" else "m_", stem(value)[0])
         return k.Memory(identifier, value.dtype, scalar_aligned=space == "direct")
+
+    def widest_load(self, table: Value) -> int:
+        return Tile.dense(table.shape, table.dtype).vector
 
     def slot_names(self, value: Value) -> Iterator[str]:
         slots = slot_shape(value.shape, self.placement.layouts[value.id])

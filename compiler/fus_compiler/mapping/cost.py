@@ -5,6 +5,7 @@ The constants were fitted to timings of some 400 mappings of 34 programs on an H
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf, prod
 
 from fus_compiler.mapping.device import SCHEDULERS_PER_SM, WARP_LANES, Device, round_up
 from fus_compiler.mapping.memory import Mapped, staging_work
@@ -12,7 +13,7 @@ from fus_compiler.mapping.placement import Placement
 from fus_compiler.mapping.steps import Body, computes
 from fus_compiler.mapping.tiles import VECTOR_BYTES
 from fus_compiler.mapping.work import ISSUE_EFFICIENCY, Work
-from fus_ir.dag import Graph
+from fus_ir.dag import Graph, Value
 
 _USUAL_TRAFFIC_BYTES = 1 << 30
 _LAUNCH_SECONDS = 3e-6
@@ -25,6 +26,7 @@ _TRANSFER_SHARE = 0.32
 _L1_OCCUPATION_CYCLES = 2400
 """How long a byte in flight keeps its place in L1. Only 16-byte staging goes round L1."""
 _L1_WAIT_SHARE = 2.1
+_CACHED_TABLE_BYTES = 16 << 10
 _GATHERED_L1_FACTOR = 4
 """A row of a table takes whole sectors of L1, and should stay there for its neighbours."""
 _IMBALANCE = 0.3
@@ -105,7 +107,7 @@ class Mapping(Mapped):
     def _l1_bytes(self) -> int:
         """What each element reads through L1."""
         storage, elements = self.storage, self.block.elements
-        return _GATHERED_L1_FACTOR * _table_bytes(self.body, "lookup") + sum(
+        return _GATHERED_L1_FACTOR * table_bytes(self.body, "lookup") + sum(
             self.body.values[name].bytes
             for name, tile in storage.tiles.items()
             if name in self.body.imported and tile.element_stride
@@ -185,12 +187,19 @@ def _joined(*bounds: float) -> float:
 def traffic_bytes(body: Body) -> int:
     """What each element reads and writes of global memory."""
     own = sum(value.bytes for value in (*body.imports, *body.exports) if not value.uniform)
-    return own + _table_bytes(body, "lookup") + _table_bytes(body, "put")
+    return own + table_bytes(body, "lookup") + table_bytes(body, "put")
 
 
-def _table_bytes(body: Body, kind: str) -> int:
+def table_bytes(body: Body, kind: str) -> int:
+    """What each element moves to or from tables that are not known to stay in a cache."""
     seldom = set(computes([*body.sweep.before, *body.sweep.after])) if body.sweep else ()
-    return sum(s.result.bytes for s in body.computes if s.kind == kind and s not in seldom)
+    steps = (step for step in body.computes if step.kind == kind and step not in seldom)
+    return sum(s.result.bytes for s in steps if s.table and not _is_small(s.table.value))
+
+
+def _is_small(table: Value) -> bool:
+    lengths = [length if isinstance(length, int) else inf for length in table.extent]
+    return prod(lengths) * table.bytes <= _CACHED_TABLE_BYTES
 
 
 def memory_cycles(size_bytes: float, device: Device) -> float:

@@ -221,8 +221,16 @@ class Body:
     def sizes(self) -> tuple[str, ...]:
         """The run-time sizes that it needs to know."""
         asked = (step.call.name for step in self.computes if isinstance(step.call, ir.Size))
-        lengths = (n for table in (*self.looked_up, *self.filled) for n in table.extent)
+        lengths = (length for extent, _ in self.indexed for length in extent)
         return tuple(dict.fromkeys(n for n in (*asked, *lengths) if isinstance(n, str)))
+
+    @cached_property
+    def indexed(self) -> tuple[tuple[Extent, int], ...]:
+        """What it computes indices into: rows, and the scalars in each. Its own are among them
+        if it asks for an element's number."""
+        counts = any(isinstance(step.call, ir.ElementIndex) for step in self.computes)
+        tables = ((table.extent, table.size) for table in (*self.looked_up, *self.filled))
+        return (*tables, *[(self.extent, 1)] * counts)
 
     @cached_property
     def imported(self) -> frozenset[str]:

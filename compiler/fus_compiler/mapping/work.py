@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from math import prod
 from typing import NamedTuple
 
+from fus_compiler.batch.calls import Put
 from fus_compiler.kernel_ir.complex_parts import part_count
 from fus_compiler.library.primitives import PRIMITIVES
 from fus_compiler.mapping.device import SCHEDULERS_PER_SM, WARP_LANES, Device
 from fus_compiler.mapping.layout import Layout, slot_shape, used_mask
 from fus_compiler.mapping.routes import Nest, Route, writes_memory
+from fus_compiler.mapping.sinks import copied_scalars
 from fus_compiler.mapping.steps import Access, Compute
 from fus_compiler.mapping.tiles import Traffic, Walk
 from fus_compiler.mapping.weights import Weight, constant_mask
@@ -23,6 +25,8 @@ _SHARED_WAIT_CYCLES = 15
 _GLOBAL_WAIT_CYCLES_PER_LOAD = 32
 _ARITHMETIC_WAIT_CYCLES = 2
 _LOOP_INSTRUCTIONS = 5
+_TABLE_INSTRUCTIONS = 2
+_MERGING_INSTRUCTIONS = 100
 _EXTERN_INSTRUCTIONS = 100
 """A guess: fus cannot see inside."""
 
@@ -101,6 +105,11 @@ def register_work(step: Compute, nest: Nest, weight: Weight) -> Work:
         case Elementwise(op=op):
             depth = PRIMITIVES[op].instructions
             arithmetic = points * depth * real_operations(step)
+        case _ if step.table:
+            moves = points * _TABLE_INSTRUCTIONS
+            shuffles = points * words(step.result)  # They take turns in the same unit.
+            if isinstance(step.call, Put) and step.call.op != "set" and not copied_scalars(step):
+                moves += points / step.table.value.size * _MERGING_INSTRUCTIONS
         case _ if step.reduces:
             ranks = isinstance(step.call, Reduce) and step.call.op in ("argmin", "argmax")
             halvings = used_mask(nest.layout[nest.rank :]).bit_count()

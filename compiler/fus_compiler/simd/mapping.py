@@ -12,13 +12,14 @@ from functools import cached_property
 from math import prod
 
 from fus_compiler.kernel_ir.complex_parts import part_count
-from fus_compiler.legality import Path, check_kernel, enforce, fault
+from fus_compiler.legality.faults import Path, enforce, fault
+from fus_compiler.legality.kernel import check_kernel
 from fus_compiler.mapping.cost import traffic_bytes
 from fus_compiler.mapping.device import round_up
 from fus_compiler.mapping.layout import WHOLE, Layout, Spread, replicated
 from fus_compiler.mapping.memory import Allocation, Block, Mapped, Space, Storage, allocate
 from fus_compiler.mapping.placement import Placement, place
-from fus_compiler.mapping.steps import Body, Compute
+from fus_compiler.mapping.steps import Body, Compute, Repeat, blocks, computes
 from fus_compiler.mapping.streams import Stream, find_streams, window_rows
 from fus_compiler.mapping.tiles import Tile
 from fus_compiler.mapping.weights import constant_mask, step_weights
@@ -43,6 +44,7 @@ _MOST_BATCH_BYTES = {0.99: 48 << 10, 0.5: 160 << 10, 0.0: 64 << 20}
 is still better: a first-level cache, part of a second-level one, and what a thread can spare."""
 _LEAST_SPAN_NANOSECONDS = 4000
 _MOST_GROUPS = 128
+_LEAST_SHARE_OF_LOOKUPS = 0.1
 _BYTES_PER_NANOSECOND = 20
 _TERMS_PER_NANOSECOND = 20
 
@@ -111,11 +113,24 @@ def simd_mapping(body: Body, stated: KernelPlan, path: Path = ()) -> SimdMapping
     enforce(check_kernel(stated, body, path))
     if stated.simd:
         return SimdMapping(body, stated.simd)
+    if _chases_rows(body):
+        return SimdMapping(body, "element")
     across = SimdMapping(body, "batch")
     (arrangement,) = across.arrangements
     busy = _share_of_busy_lanes(body, lanes=arrangement.most_elements)
     most_bytes = min(size for share, size in _MOST_BATCH_BYTES.items() if busy >= share)
     return across if arrangement.scratch_bytes <= most_bytes else SimdMapping(body, "element")
+
+
+def _chases_rows(body: Body) -> bool:
+    """Whether it mostly looks up scalars in loops of each element's own length, as a sparse product
+    does. A vector would gather lane by lane, and wait for its longest loop."""
+    loops = (
+        s for block in blocks(body.steps) for s in block if isinstance(s, Repeat) and s.diverges
+    )
+    work, inside = _work(body), {step for loop in loops for step in computes(loop.body)}
+    looked_up = sum(work[step] for step in inside if step.kind == "lookup" and not step.shape)
+    return looked_up > sum(work.values()) * _LEAST_SHARE_OF_LOOKUPS
 
 
 def _check_no_gpu_fields(stated: KernelPlan, path: Path) -> Iterator[Diagnostic]:

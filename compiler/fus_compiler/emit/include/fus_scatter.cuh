@@ -194,6 +194,45 @@ private:
     }
 };
 
+// The same for a table of so few scalars that each lane of the warp can have a copy.
+template <class T, class Op, int Width, unsigned Size, size_t Offset> class CopiedSink {
+public:
+    struct Row {
+        T scalars[Width];
+    };
+
+    static FUS_DEVICE void open() {
+        for (unsigned i = 0; i < Size; ++i) entry(i, threadIdx.x) = Op::template identity<T>();
+    }
+
+    template <class Table> static FUS_DEVICE void deposit(Table, long long index, bool wanted, Row row) {
+        for (int k = 0; k < Width && wanted; ++k) {
+            T& own = entry(unsigned(index) + k, threadIdx.x);
+            own = Op::combine(own, row.scalars[k]);
+        }
+    }
+
+    // Each lane gathers some scalars' copies, starting with its own so that lanes meet in no bank.
+    template <class Table> static FUS_DEVICE void close(Table table) {
+        __syncwarp();
+        for (unsigned i = threadIdx.x; i < Size; i += WARP) {
+            T total = entry(i, threadIdx.x);
+            for (unsigned turn = 1; turn < WARP; ++turn) {
+                total = Op::combine(total, entry(i, (threadIdx.x + turn) % WARP));
+            }
+            combine_into<1, Op>(table, i, &total);
+        }
+        __syncwarp();
+    }
+
+private:
+    static constexpr unsigned WARP = 32;
+
+    static FUS_DEVICE T& entry(unsigned scalar, unsigned lane) {
+        return reinterpret_cast<T*>(shared_memory() + Offset)[scalar * WARP + lane];
+    }
+};
+
 }  // namespace fus
 
 #endif

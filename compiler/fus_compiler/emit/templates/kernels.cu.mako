@@ -18,7 +18,11 @@ extern "C" __global__ void __maxnreg__(${kernel.register_cap}) ${kernel.name}(
     using ${tile.name} [[maybe_unused]] = fus::Tile<${c_types[tile.dtype]}, ${tile.rows}, ${tile.columns}, ${tile.row_pitch}, ${tile.element_stride}, ${tile.offset_bytes}>;${"  // rows, columns, row pitch, element stride, offset" if loop.first else ""}
 % endfor
 % for sink in kernel.sinks:
-    using ${sink.name} = fus::Sink<${c_types[sink.dtype]}, fus::${sink.op.title()}, ${sink.width}, ${slots(sink)}, ${sink.offset_bytes}, ${kernel.threads}>;${"  // width, slots, offset, threads" if loop.first else ""}
+% if sink.copied:
+    using ${sink.name} = fus::CopiedSink<${c_types[sink.dtype]}, fus::${sink.op.title()}, ${sink.width}, ${sink.copied}, ${sink.offset_bytes}>;  // width, scalars, offset
+% else:
+    using ${sink.name} = fus::Sink<${c_types[sink.dtype]}, fus::${sink.op.title()}, ${sink.width}, ${slots(sink)}, ${sink.offset_bytes}, ${kernel.threads}>;  // width, slots, offset, threads
+% endif
 % endfor
 
 % if kernel.scratch_bytes:
