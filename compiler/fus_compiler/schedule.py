@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import cast
 
-from fus_compiler import legality
 from fus_compiler.batch.calls import Sorting, Totals
 from fus_compiler.batch.flow import Flow, Link, flow_of, needs_of
 from fus_compiler.batch.passes import Abilities, passes_of
 from fus_compiler.batch.spans import level_of
 from fus_compiler.completion import NOTHING_STATED, best_mapping, kernel_plan
+from fus_compiler.legality.faults import Path, enforce, fault, nearest
+from fus_compiler.legality.order import check_buffers, check_call_order, check_calls, check_dag_hash
 from fus_compiler.mapping.bodies import body_of_pass
 from fus_compiler.mapping.cost import Mapping
 from fus_compiler.mapping.device import Device, device_for
@@ -42,28 +43,30 @@ class Schedule:
 
 
 def make_schedule(dag: Dag, plan: Plan) -> Schedule:
-    legality.enforce(legality.check_dag_hash(plan, dag))
+    enforce(check_dag_hash(plan, dag))
     graph, device = opened_graph(dag, plan.opened), device_of(dag, plan)
-    legality.enforce(legality.check_calls(plan, graph, dag))
-    legality.enforce(legality.check_call_order(plan, graph, dag))
+    enforce(check_calls(plan, graph, dag))
+    enforce(check_call_order(plan, graph, dag))
     flow = flow_of(dag, graph, plan.kernels, abilities_of(plan, device))
     named = graph.values()
     lives = {name: life for name, life in flow.lives.items() if name in named}
-    legality.enforce(legality.check_buffers(plan, lives))
-    calls = {call.id: call for call in graph.calls}
+    enforce(check_buffers(plan, lives))
 
     def step(link: Link) -> Mapping | SimdMapping | Sorting:
         if isinstance(first := link.work.calls[0], Sorting):
             return first
-        body = body_of_pass(link.work, flow.values, link.wanted, flow.repeated, dag)
-        stated = NOTHING_STATED
-        if link.work.is_planned:
-            stated = plan.kernels[link.kernel]
-            body = replace(body, calls=tuple(calls[n] for n in stated.calls), totals=stated.totals)
+        stated = plan.kernels[link.kernel] if link.work.is_planned else NOTHING_STATED
+        body = body_of_link(link, stated, flow, dag)
         return _mapping(body, stated, device, ("kernels", link.kernel))
 
     steps = tuple(map(step, flow.links))
     return Schedule(graph, flow, steps, assign_buffers(flow, plan.buffers))
+
+
+def body_of_link(link: Link, stated: KernelPlan, flow: Flow, dag: Dag) -> Body:
+    body = body_of_pass(link.work, flow.values, link.wanted, flow.repeated, dag)
+    calls = tuple(flow.calls[name] for name in stated.calls)
+    return replace(body, calls=calls, totals=stated.totals)
 
 
 def device_of(dag: Dag, plan: Plan) -> Device | None:
@@ -91,12 +94,12 @@ def with_buffers(plan: Plan, graph: Graph, buffers: dict[str, int]) -> Plan:
 
 
 def _mapping(
-    body: Body, stated: KernelPlan, device: Device | None, path: legality.Path
+    body: Body, stated: KernelPlan, device: Device | None, path: Path
 ) -> Mapping | SimdMapping:
     if device is None:
         return simd_mapping(body, stated, path)
     if stated.simd:
-        raise Error(legality.fault((*path, "simd"), "only the target cpu has simd"))
+        raise Error(fault((*path, "simd"), "only the target cpu has simd"))
     return best_mapping(body, stated, device, path)
 
 
@@ -105,8 +108,8 @@ def opened_graph(dag: Dag, opened: Iterable[str]) -> Graph:
     for number, name in enumerate(opened):
         if name not in opener.closed:
             message = f"there is no function call {name!r} to open"
-            hint = legality.nearest(name, opener.closed)
-            raise Error(legality.fault(("opened", number), message, hint))
+            hint = nearest(name, opener.closed)
+            raise Error(fault(("opened", number), message, hint))
         opener.open(name)
     return opener.graph()
 
@@ -144,16 +147,6 @@ class Cutter:
         wanted = self.wanted(calls).union(*needs)
         body = body_of_pass(work, self.values, wanted, self._repeated, self._dag)
         return replace(body, calls=own, totals=tuple(call.of.id for call in totals))
-
-
-def buffer_lives(graph, bodies):  # type: ignore  # until explain reads Schedule.flow.lives
-    last = {v.id: n for n, body in enumerate(bodies) for v in body.imports}
-    return {
-        v.id: range(n, last[v.id] + 1)
-        for n, b in enumerate(bodies)
-        for v in b.exports
-        if v.id in last and v.id not in graph.result_ids()
-    }
 
 
 def assign_buffers(flow: Flow, stated: dict[str, int]) -> dict[str, int]:

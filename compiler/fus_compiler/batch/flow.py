@@ -22,6 +22,8 @@ class Link(NamedTuple):
 
 class Flow(NamedTuple):
     links: tuple[Link, ...]
+    calls: dict[str, ir.Call]
+    """The graph's."""
     values: dict[str, ir.Value]
     """The graph's, and those that only the passes have."""
     lives: dict[str, range]
@@ -59,7 +61,8 @@ def flow_of(
     counts = Counter(name for kernel in kernels for name in kernel.calls)
     repeated = (value.id for call in graph.calls if counts[call.id] > 1 for value in call.results)
     links = (Link(*numbered, frozenset(its)) for numbered, its in zip(passes, wanted, strict=True))
-    return Flow(tuple(links), values, lives, frozenset(repeated))
+    calls = {call.id: call for call in graph.calls}
+    return Flow(tuple(links), calls, values, lives, frozenset(repeated))
 
 
 def needs_of(work: Pass, dag: ir.Dag) -> Iterator[str]:

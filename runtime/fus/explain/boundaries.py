@@ -12,7 +12,7 @@ from fus.explain.passes import seconds_of
 from fus.explain.wording import counted, duration, each, size
 from fus_compiler.batch.reads import ENDS_A_PASS, TAKES_TWO_PASSES, whole_reads
 from fus_compiler.completion import best_mapping
-from fus_compiler.legality import check_kernel
+from fus_compiler.legality.kernel import check_kernel
 from fus_compiler.mapping.cost import Mapping, traffic_bytes
 from fus_compiler.mapping.steps import Body
 from fus_compiler.planner.ordering import ordered
