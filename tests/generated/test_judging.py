@@ -29,6 +29,13 @@ def test_a_sum_may_be_taken_in_any_order():
     assert judge.problems(given, {"y": [1, 6.0001]}) != []
 
 
+def test_only_a_quotient_of_noise_may_lie_far_outside_its_runs():
+    judge = Judge("input f32 a, b; d = a * b - 1; q = (a / 3 * b * 3 - 1) / d; output d, q;")
+    given = {"a": np.array([0.04], F32), "b": np.array([25], F32)}
+    assert judge.problems(given, {"d": 0, "q": 5000}) == []
+    assert [p.split()[0] for p in judge.problems(given, {"d": 1e-5, "q": 1e9})] == ["d[0]", "q[0]"]
+
+
 def test_each_entry_is_judged_at_its_own_scale():
     judge = Judge("input f32[2] x; y = x * 3; output y;")
     x = np.array([[1e10, 1e-10], [np.inf, np.nan]], F32)

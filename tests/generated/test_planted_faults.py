@@ -53,7 +53,7 @@ def planted(right="", wrong=""):
     program = lower(dag, make_plan(dag, "fused", "emu"))
     (launch,) = program.launches
     launch = replace(launch, threads=64, elements_per_block=32, shared_bytes=256)
-    files = program_files(dag, replace(program, launches=(launch,)))
+    files = program_files(dag, replace(program, steps=(launch,)))
     assert right in KERNEL
     kernel = KERNEL.replace("NAME", launch.kernel.name).replace(right, wrong)
     return dag, program.symbol, files | {"swap.cu": kernel}
@@ -107,3 +107,61 @@ def test_only_the_sanitizer_sees_a_read_past_the_end(tmp_path):
     (tmp_path / "swap.cu").write_text(planted()[2]["swap.cu"])
     done = make(tmp_path, "check", "SANITIZE=1", "ARGS=-n 257 --misaligned")
     assert (done.returncode, done.stderr) == (0, "")
+
+
+# ---- Across the batch
+
+WHOLE_BATCH = """
+    table f32[V] mass; input f32 x; input i32 row;
+    draw x as between(1, 2);
+    i = batch.index();
+    total = batch.sum(x * x);
+    running = batch.cumsum(x / 3);
+    order = batch.argsort(f32(row));
+    force = batch.scatter_add(V, row, x * mass[row]);
+    large = batch.filter(x > 1.5, x);
+    peak = batch.max(x);
+    output total, running, order, force, large, peak;
+"""
+DRAWN_ROW = "draw row as between(0, V);"
+BATCH_FAULTS = {
+    "dropped tail": ("sum(x * x)", "sum(x * x * (i < 1024))", "total is "),
+    "exclusive scan": ("cumsum(x / 3)", "cumsum(x / 3) - x / 3", r"running\[0\] is "),
+    "unstable sort": ("f32(row)", "row - f32(i) / 2048", r"order\[0\] is "),
+    "lost scatter": ("x * mass[row]", "x * mass[row] * (i != 700)", r"force\[\d+\] is "),
+    "wrong count": ("x > 1.5", "x > 1.5 and i < 1000", r"large keeps \d+ elements, but should"),
+}
+
+
+def test_faults_across_the_batch_fail_both_drivers(tmp_path):
+    """The kernels are those of another program, with the same arguments and outputs."""
+    source = right_source = WHOLE_BATCH + DRAWN_ROW
+    for right, wrong, _ in BATCH_FAULTS.values():
+        source = source.replace(right, wrong)
+    right, wrong = (build_program(each, "cpu") for each in (right_source, source))
+    assert fus.check(right, 1031).problems == fus.check(right, 0).problems == ()
+    found = fus.check(replace(right, library=wrong.library), 1031, sizes={"V": 9}).problems
+
+    write_files(wrong.files | {"check.cpp": right.files["check.cpp"]}, tmp_path)
+    done = make(tmp_path, "check", "ARGS=-n 1031 -D V=9")
+    assert done.stdout.startswith("program: N = 1031, V = 9 on cpu")
+    for problem, (_, _, message) in zip(found, BATCH_FAULTS.values(), strict=True):
+        assert re.match(message, problem)
+        assert f"error: {problem}\n" in done.stderr
+    assert make(tmp_path, "check", "ARGS=-n 0").stdout.endswith("passed\n")
+    assert "no table has a size called W" in make(tmp_path, "check", "ARGS=-D W=9").stderr
+
+
+def test_an_index_that_is_not_drawn_gets_a_hint_and_given_arrays_are_repeated():
+    built = build_program(WHOLE_BATCH, "cpu")
+    for command in (fus.check, fus.bench):
+        with pytest.raises(fus.ElementError, match=re.escape(f"like `{DRAWN_ROW}`")):
+            command(built, 100)
+
+    arrays = fus.draw(built, 100, sizes={"V": 7})
+    arrays["row"] %= 7
+    assert fus.check(built, 250, arrays).problems == ()
+    report = fus.bench(built, 200, arrays)
+    kept_bytes = 2 * arrays["x"][arrays["x"] > 1.5].nbytes
+    assert report.traffic_bytes == 2 * 7 * 4 + 200 * (4 + 4 + 4 + 8) + 2 * 4 + kept_bytes
+    assert report.sizes == {"V": 7}

@@ -192,7 +192,7 @@ class _Function:
             self._code.add(f"{result[p]} = 0;")
             with self._code.loops(searched, "k") as q:
                 # Negated, so that the first NaN wins and then stays.
-                better = f"!fus::isnan(best) && !({terms[p + q]} {no_better} best)"
+                better = f"best == best && !({terms[p + q]} {no_better} best)"
                 with self._code.block(f"if ({better})"):
                     self._code.add(f"best = {terms[p + q]};")
                     self._code.add(f"{result[p]} = {offset(View.dense(searched), q)};")

@@ -15,9 +15,9 @@
 namespace fus::check {
 namespace {
 
-constexpr int MOST_ELEMENT_RERUNS = 256, MOST_BATCH_RERUNS = 96;
-constexpr double RANGE_MARGIN = 4;  // widths of the range of reruns
-constexpr double UNIT_MARGIN = 2;   // units in the last place
+constexpr int MOST_ELEMENT_RERUNS = 256, MOST_BATCH_RERUNS = 96, COARSE_RUNS = 7;
+constexpr double RANGE_MARGIN = 4, WILD_RANGE_MARGIN = 4096;  // widths of the range of reruns
+constexpr double UNIT_MARGIN = 2;                             // units in the last place
 
 int most_reruns(const Batch& batch) {
     return batch.is_one_window ? MOST_BATCH_RERUNS : MOST_ELEMENT_RERUNS;
@@ -38,17 +38,32 @@ Number last_place(Type type, Number value) {
 }
 
 // The finite values that the reference has given for a number, less the kernel's.
-struct Range {
-    double low = INFINITY, high = -INFINITY;
-
+class Range {
+  public:
     bool reaches(Number got, Number value, Type type) {
         if (got == value || (std::isnan(got) && std::isnan(value))) return true;
         if (!std::isfinite(got) || !std::isfinite(value)) return false;
-        low = std::min<double>(low, value - got);
-        high = std::max<double>(high, value - got);
-        const Number margin = RANGE_MARGIN * (high - low) + UNIT_MARGIN * last_place(type, value);
-        return low <= margin && -margin <= high;
+        low_ = std::min<double>(low_, value - got);
+        high_ = std::max<double>(high_, value - got);
+        return is_near(0, RANGE_MARGIN, UNIT_MARGIN * last_place(type, value));
     }
+
+    // Dividing by rounding noise, as at a singular matrix, leaves under two digits right and gives
+    // outliers far beyond the range. Unlike other noise, it does not grow with the roundings.
+    bool is_wild_enough(Number got, Number coarse_value) {
+        const bool lacks_digits = 100 * (high_ - low_) > std::abs(got + low_);
+        if (lacks_digits && is_near(coarse_value - got, RANGE_MARGIN)) ++unmoved_runs_;
+        return 2 * unmoved_runs_ > COARSE_RUNS && is_near(0, WILD_RANGE_MARGIN);
+    }
+
+  private:
+    bool is_near(Number offset, double widths, Number more = 0) const {
+        const Number margin = widths * (high_ - low_) + more;
+        return low_ - margin <= offset && offset <= high_ + margin;
+    }
+
+    double low_ = INFINITY, high_ = -INFINITY;
+    int unmoved_runs_ = 0;
 };
 
 // What the kernels gave, or the reference.
@@ -88,17 +103,16 @@ class Output {
     bool is_open() const { return is_count_open_ || !doubts_.empty(); }
 
     void settle(const Window& rerun, const fus_status& status) {
-        const Values& values = rerun[number_];
-        const size_t known = filled_rows(status, rerun.own_rows(array_)) * values.parts;
-        size_t open = 0;
-        for (Doubt& doubt : doubts_) {
-            const size_t at = doubt.at;
-            if (at >= known || !doubt.range.reaches(got(at), values[at], array_.part_type())) {
-                doubts_[open++] = doubt;
-            }
-        }
-        doubts_.resize(open);
+        drop_doubts(rerun, status, [&](Range& range, Number got, Number value) {
+            return range.reaches(got, value, array_.part_type());
+        });
         is_count_open_ = is_count_open_ && !reaches_count(status);
+    }
+
+    void settle_wild(const Window& coarse_run, const fus_status& status) {
+        drop_doubts(coarse_run, status, [&](Range& range, Number got, Number value) {
+            return array_.is_real() && range.is_wild_enough(got, value);
+        });
     }
 
     void close() {
@@ -120,6 +134,18 @@ class Output {
         size_t at;  // in the window
         Range range;
     };
+
+    template <class Settles>
+    void drop_doubts(const Window& rerun, const fus_status& status, Settles settles) {
+        const Values& values = rerun[number_];
+        const size_t known = filled_rows(status, rerun.own_rows(array_)) * values.parts;
+        size_t open = 0;
+        for (Doubt& doubt : doubts_) {
+            const size_t at = doubt.at;
+            if (at >= known || !settles(doubt.range, got(at), values[at])) doubts_[open++] = doubt;
+        }
+        doubts_.resize(open);
+    }
 
     Number got(size_t at) const {
         return load(array_.part_type(), got_.arrays[number_], first_ + at);
@@ -204,6 +230,10 @@ struct Findings {
         for (int run_number = 1; run_number <= most_reruns(batch) && any_open(); ++run_number) {
             const fus_status& status = window.compute(run_number);
             for (Output& output : outputs) output.settle(window, status);
+        }
+        for (int coarse = 0; coarse < COARSE_RUNS && any_open(); ++coarse) {
+            const fus_status& status = window.compute(FIRST_COARSE_RUN + coarse);
+            for (Output& output : outputs) output.settle_wild(window, status);
         }
         for (Output& output : outputs) output.close();
     }

@@ -1,5 +1,5 @@
 // One run of the reference, and how it rounds. Run 0 is in 64 bits, run 1 is in the declared
-// precision, and the others round at random.
+// precision, and the others round at random; coarse ones do so by far more.
 //
 // A random rounding follows from the run, the operation's place in its row and the exact result.
 // So elements that compute the same round alike, as in any kernel, and their ties stay ties.
@@ -12,6 +12,7 @@ namespace fus::check {
 namespace {
 
 constexpr int LIBM_UNITS = 4;  // the most that CUDA documents for a function of fus
+constexpr int FIRST_COARSE_RUN = 1000, COARSE_UNITS = 1024;
 
 template <class T> constexpr double EPSILON = std::numeric_limits<T>::epsilon();
 
@@ -24,6 +25,7 @@ struct Run {
     uint64_t place;  // different for each run, step and operation, but not for each row
 
     bool is_random() const { return number >= 2; }
+    bool is_coarse() const { return number >= FIRST_COARSE_RUN; }
     bool skips_zero_terms() const { return number % 3 == 2; }
 
     Random noise(double exact) const {
@@ -39,6 +41,9 @@ struct Run {
 thread_local Run run;
 
 template <class Declared> double perturbed(double x, int most_units, Random noise) {
+    if (run.is_coarse()) {
+        return x * (1 + most_units * COARSE_UNITS * EPSILON<Declared> * noise.signed_unit());
+    }
     const uint64_t bits = noise.bits();
     if (bits % 4 == 0) return x;  // as inside an FMA
     const int units = int((bits >> 32) * (2 * most_units + 1) >> 32) - most_units;
@@ -63,6 +68,7 @@ template <class Declared> double reordered(double sum, double magnitude, bool wh
     ++run.place;
     const bool exact = whole && magnitude * EPSILON<Declared> < 1;
     if (!run.is_random() || exact || !std::isfinite(magnitude)) return sum;
+    if (run.is_coarse()) units *= COARSE_UNITS;
     return sum + magnitude * EPSILON<Declared> * units * run.leaning_noise(sum).signed_unit();
 }
 
