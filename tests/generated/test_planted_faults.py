@@ -138,13 +138,13 @@ def test_faults_across_the_batch_fail_both_drivers(tmp_path):
     source = right_source = WHOLE_BATCH + DRAWN_ROW
     for right, wrong, _ in BATCH_FAULTS.values():
         source = source.replace(right, wrong)
-    right, wrong = (build_program(each, "cpu") for each in (right_source, source))
+    right, wrong = (build_program(each) for each in (right_source, source))
     assert fus.check(right, 1031).problems == fus.check(right, 0).problems == ()
     found = fus.check(replace(right, library=wrong.library), 1031, sizes={"V": 9}).problems
 
     write_files(wrong.files | {"check.cpp": right.files["check.cpp"]}, tmp_path)
     done = make(tmp_path, "check", "ARGS=-n 1031 -D V=9")
-    assert done.stdout.startswith("program: N = 1031, V = 9 on cpu")
+    assert done.stdout.startswith("program: N = 1031, V = 9 on emu")
     for problem, (_, _, message) in zip(found, BATCH_FAULTS.values(), strict=True):
         assert re.match(message, problem)
         assert f"error: {problem}\n" in done.stderr
@@ -153,7 +153,7 @@ def test_faults_across_the_batch_fail_both_drivers(tmp_path):
 
 
 def test_an_index_that_is_not_drawn_gets_a_hint_and_given_arrays_are_repeated():
-    built = build_program(WHOLE_BATCH, "cpu")
+    built = build_program(WHOLE_BATCH)
     for command in (fus.check, fus.bench):
         with pytest.raises(fus.ElementError, match=re.escape(f"like `{DRAWN_ROW}`")):
             command(built, 100)

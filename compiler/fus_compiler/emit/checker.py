@@ -1,5 +1,6 @@
 """Writes `check.cpp` from a DAG alone, and says how large its checks are."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -14,7 +15,17 @@ from fus_compiler.emit.reference_values import braced, c_extent, c_length
 from fus_compiler.emit.spelling import literal
 from fus_compiler.emit.templating import render
 from fus_compiler.library.primitives import constant_array
-from fus_ir.dag import BatchScatter, BatchSort, Combining, Dag, Draw, Value
+from fus_ir.dag import (
+    BatchCall,
+    BatchReduce,
+    BatchScan,
+    BatchScatter,
+    BatchSort,
+    Combining,
+    Dag,
+    Draw,
+    Value,
+)
 from fus_ir.types import BATCH_SIZE, DType
 
 # A prime count leaves a partial block, whatever the size of a block.
@@ -72,7 +83,7 @@ def checker_source(dag: Dag, symbol: str, header: str) -> str:
         symbol=symbol,
         header=header,
         ports=its_ports,
-        table_sizes=braced(braced([c_string(s), dag.params.get(s, -1)]) for s in dag.sizes),
+        table_sizes=braced(braced(_size_fields(size, dag)) for size in dag.sizes),
         each_size=", ".join(f"sizes[{number}]" for number in range(1 + len(dag.sizes))),
         arrays=list(map(braced, arrays.values())),
         steps=[braced(_step_fields(step, numbers, module)) for step in steps],
@@ -85,6 +96,11 @@ def checker_source(dag: Dag, symbol: str, header: str) -> str:
 
 
 # ---- The initialisers of the structs in `fus_check.h`
+
+
+def _size_fields(size: str, dag: Dag) -> list[str]:
+    stated = dag.params.get(size, "")
+    return [c_string(size), str(int(stated)) if re.fullmatch("[0-9]{1,18}", stated) else "-1"]
 
 
 def _array_fields(name: str, role: str, value: Value, dag: Dag) -> list[str]:
@@ -116,9 +132,9 @@ def _bounds(draw: Draw, dtype: DType, dag: Dag) -> Iterator[str]:
 
 def _step_fields(step: Step, numbers: Mapping[str, int], module: Module) -> list[str]:
     kind, op, function = "map", None, None
-    if call := step.across_batch:
+    if isinstance(call := step.calls[0], BatchCall):
         kind = call.op if isinstance(call, BatchSort) else call.kind.removeprefix("batch_")
-        op = getattr(call, "op", None) if isinstance(call, Combining | BatchScatter) else None
+        op = call.op if isinstance(call, BatchReduce | BatchScan | BatchScatter) else None
         if isinstance(call, Combining) and call.function:
             function = module.function_names[call.function]
     else:

@@ -29,12 +29,8 @@ _TURNS: tuple[Extent, ...] = ((), (BATCH_SIZE,))
 class Step:
     calls: tuple[Call, ...]
     reads: tuple[Value, ...]
+    """For a call across the batch, its arguments: whole, and in order."""
     writes: tuple[Value, ...]
-
-    @property
-    def across_batch(self) -> BatchCall | None:
-        """Its arguments are `reads`, whole and in order."""
-        return call if isinstance(call := self.calls[0], BatchCall) else None
 
     @property
     def extent(self) -> Extent:
