@@ -86,3 +86,30 @@ def test_an_index_outside_a_table_names_the_line_and_the_element(target, reprodu
             step(**good | {name: indices})
     with pytest.raises(fus.Error, match=r":3:\d+: .* out of range in element 0"):
         step(**good | {"t": table[:0]})
+
+
+@pytest.mark.parametrize(
+    "machine",
+    [pytest.param("cpu", marks=pytest.mark.long), pytest.param("cuda", marks=pytest.mark.gpu)],
+)
+def test_a_table_of_over_two_billion_scalars(machine):
+    source = "table u8[H, W] t; input i32 y, x; v = t[y, x] + t[y, x - 1]; output v;"
+    table = np.zeros((2**16 + 3, 2**15), np.uint8)
+    table[-1, -2:] = 3, 4
+    arrays = {"t": table, "y": [0, len(table) - 1], "x": [1, 2**15 - 1]}
+    assert run_program(source, arrays, machine)["v"].tolist() == [0, 7]
+
+
+def test_indices_that_pass_32_bits_on_the_way(target):
+    source = """
+        table i32[V] t;
+        input i32 k;
+        i = batch.index();
+        a = t[(i * 2 ** 31 + k) % V] + t[clip(i64(k) + 2 ** 31 - 1 - i, 0, V - 1)];
+        b = t[(i - 5) // V + 1] + t[(i - 5) % V] + t[minimum(i64(k) * k, V - 1)];
+        output a, b;
+    """
+    t, k = np.arange(7) ** 2, np.array([0, 2**31 - 1, -(2**31), 65536, -1] * 4)
+    got, i = run_program(source, {"t": t, "k": k}, target), np.arange(20)
+    assert np.array_equal(got["a"], t[(i * 2**31 + k) % 7] + t[np.clip(k + 2**31 - 1 - i, 0, 6)])
+    assert np.array_equal(got["b"], t[(i - 5) // 7 + 1] + t[(i - 5) % 7] + t[np.minimum(k * k, 6)])

@@ -141,6 +141,10 @@ class SimdPrinter(Printer):
 
     def _load(self, load: k.Load) -> str:
         address, variation = load.address, self.variation
+        is_table = address.memory.scalar_aligned and self.kernel.lanes == 1
+        if is_table:
+            found = f"simd::look_up<{load.width}>({self._scattered(address)}).at"
+            return found if load.width > 1 else f"{found}[0]"
         if address.index in variation.vectors:
             return f"simd::gather({self._scattered(address)})"
         if address.memory in variation.memories:

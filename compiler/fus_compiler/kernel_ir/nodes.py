@@ -142,6 +142,8 @@ class If:
     otherwise: "Statements" = ()
     divergent: bool = False
     """Whole elements may disagree, and the arms may hold barriers."""
+    is_shortcut: bool = False
+    """`then` only does sooner what `otherwise` does."""
 
 
 @dataclass(frozen=True)

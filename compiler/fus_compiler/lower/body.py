@@ -74,8 +74,10 @@ class BodyLowering:
         work = sum(isinstance(s, k.Let) for s in every_statement(tuple(wide)))
         if b.narrowed < work * _LEAST_NARROWED_SHARE:
             b.extend(wide)
+        elif are_small is TRUE:
+            b.extend(narrow)
         else:
-            b.extend(narrow if are_small is TRUE else [k.If(are_small, tuple(narrow), tuple(wide))])
+            b.add(k.If(are_small, tuple(narrow), tuple(wide), is_shortcut=True))
 
     @contextmanager
     def _apart(self) -> Iterator[list[k.Statement]]:

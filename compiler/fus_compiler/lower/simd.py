@@ -28,6 +28,8 @@ from fus_ir.dag import Dag, Value
 from fus_ir.diagnostics import Position
 from fus_ir.types import DType
 
+_WIDEST_RUN = 16
+
 
 @dataclass(frozen=True)
 class SimdKernel:
@@ -99,7 +101,10 @@ class _VectorValues(Values):
         return lambda point: (*address(point)[:2], 1)
 
     def widest_load(self, table: Value) -> int:
-        return 1
+        """Across the batch, a run of scalars from each lane's row is transposed."""
+        if self.lanes.count > 1 or table.dtype is DType.BOOL or table.dtype.is_complex:
+            return 1
+        return table.size if table.size <= _WIDEST_RUN else gcd(table.size, _WIDEST_RUN)
 
     def fetcher(self, access: Access, route: Route, nest: Nest, chosen: bool = False) -> Fetch:
         axis = crosswise_axis(access, nest) if route is Route.MEMORY and not chosen else None

@@ -68,7 +68,7 @@ class Tables:
         """The widest aligned vectors of which every scalar is wanted."""
         width = gcd(self.values.widest_load(table.value), *(place.multiple for place in places))
         while len({(p.index, p.offset // width) for p in places}) * width > len(set(places)):
-            width //= 2
+            width = 1 if width % 2 else width // 2
         return width
 
     def put(

@@ -52,6 +52,27 @@ template <class V> FUS_SIMD V earlier(V x, int distance) {
     }
 }
 
+// Width neighbouring scalars of a table for each lane. A lane that is masked off reads the first
+// row, which exists since another lane has found one.
+template <int Width, class T, class Indices>
+FUS_SIMD auto look_up(const T* table, Indices indices, MaskFor<Indices> mask) {
+    constexpr int lanes = lanes_of<Indices>;
+    indices = where(mask, indices, Indices{});
+    const T* rows = table + indices[0];
+    T copied[lanes * Width];
+    // Neighbouring elements often want neighbouring rows, as pixels do.
+    if (any(not_equal(indices, indices[0] + lane_numbers<Indices>() * Width))) {
+#pragma GCC unroll 16
+        for (int lane = 0; lane < lanes; ++lane) {
+            __builtin_memcpy(copied + lane * Width, table + indices[lane], sizeof(T) * Width);
+        }
+        rows = copied;
+    }
+    Vectors<Vector<T, lanes>, Width> found;
+    transpose_elements<Width>(rows, found.at);
+    return found;
+}
+
 // Keeps a product out of an FMA, so that any kernel gets the same bits from the sum that follows.
 template <class V> FUS_SIMD V rounded(V x) {
     if constexpr (is_wide<V>) {

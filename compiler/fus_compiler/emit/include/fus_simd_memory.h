@@ -48,7 +48,7 @@ template <class V> FUS_SIMD V held(V x) {
 // ---- An index for each lane
 
 // In a tile of vectors, each lane has its own element.
-template <class Entry> FUS_SIMD auto& scalar_at(Entry* memory, int index, int lane) {
+template <class Entry> FUS_SIMD auto& scalar_at(Entry* memory, long long index, int lane) {
     if constexpr (std::is_same_v<const Entry, const bool>) return ((signed char*)memory)[index];
     else if constexpr (std::is_arithmetic_v<Entry>) return memory[index];
     else return ((Scalar<Entry>*)(memory + index))[lane];
