@@ -1,14 +1,15 @@
 """Gives each stored value a padded tile, and each tile an offset, reusing memory by lifetime."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from heapq import heappop, heappush
 from typing import Literal, NamedTuple
 
-from fus_compiler.kernel_ir.complex_parts import part_count
 from fus_compiler.mapping.device import WARP_LANES, round_up
 from fus_compiler.mapping.placement import Placement
-from fus_compiler.mapping.sinks import sink_bytes
+from fus_compiler.mapping.sinks import Sink, plan_sink
 from fus_compiler.mapping.steps import Body, Compute
 from fus_compiler.mapping.streams import Stream, window_rows
 from fus_compiler.mapping.tiles import (
@@ -30,26 +31,11 @@ Rivalry = Literal["live", "divergent"]
 its own bytes."""
 
 _SCRATCH_GRAIN_BYTES = 256
+_MOST_LIVE_TO_FIT = 96
+"""First fit takes time with the square of the number of tiles that are live together."""
 _MOST_EARLY_LOADS = 64
-_MOST_SINK_WIDTH = 16
 _SCATTER_REGISTERS = 16
 _CYCLES_PER_PADDING_BYTE = 1 / 64
-
-
-class Sink(NamedTuple):
-    width: int
-    """How many neighbouring scalars a lane scatters at once."""
-    bytes: int
-
-
-def _sink(step: Compute, placement: Placement) -> Sink:
-    assert step.table
-    dtype, row, parts = step.result.dtype, step.table.value.size, part_count(step.result.dtype)
-    is_whole = placement.lanes == 1 and not placement.nests[step].is_tiled
-    widest = _MOST_SINK_WIDTH // parts if is_whole else 1
-    width = max(n for n in range(1, widest + 1) if row % n == 0)
-    is_warp = placement.lanes <= WARP_LANES
-    return Sink(width, sink_bytes(dtype.real.bytes, width * parts) if is_warp else 0)
 
 
 class Block(NamedTuple):
@@ -78,7 +64,9 @@ class Storage:
     @cached_property
     def sinks(self) -> dict[Compute, Sink]:
         """For each scatter. They follow the tiles in shared memory, in this order."""
-        return {step: _sink(step, self.placement) for step in self.placement.body.scatters}
+        lanes, nests = self.placement.lanes, self.placement.nests
+        scatters = self.placement.body.scatters
+        return {step: plan_sink(step, lanes, nests[step].is_tiled) for step in scatters}
 
     @cached_property
     def registers(self) -> int:
@@ -102,9 +90,10 @@ class Storage:
 
     def alike(self, first: str, second: str) -> bool:
         """Whether at one offset the two tiles would give each element the same bytes."""
-        values = self.placement.body.values
-        same_stride = self.tiles[first].element_stride == self.tiles[second].element_stride
-        return same_stride and values[first].dtype is values[second].dtype
+        return self.likeness(first) == self.likeness(second)
+
+    def likeness(self, name: str) -> Hashable:
+        return self.tiles[name].element_stride, self.placement.body.values[name].dtype
 
     def rivals(self, name: str, block: Block) -> dict[str, Rivalry]:
         """The tiles that this one cannot overlap freely, and why."""
@@ -181,6 +170,8 @@ def allocate(storage: Storage, block: Block, stated: Mapping[str, ValuePlan]) ->
     for space in ("shared", "scratch"):
         sizes = {name: storage.tiles[name].bytes(block.elements) for name in storage.within(space)}
         placed = {n: at for n in sizes if n in stated and (at := stated[n].offset) is not None}
+        if storage.placement.most_live > _MOST_LIVE_TO_FIT:
+            placed = _in_slots(storage, sizes, placed)
         for name in sorted(sizes, key=lambda name: -sizes[name]):
             if name not in placed:
                 taken = [
@@ -193,17 +184,32 @@ def allocate(storage: Storage, block: Block, stated: Mapping[str, ValuePlan]) ->
     return Allocation(storage, block, offsets)
 
 
+def _in_slots(storage: Storage, sizes: dict[str, int], stated: dict[str, int]) -> dict[str, int]:
+    """In order of birth, each tile takes the place of a dead one like it, or else a new one."""
+    lives, offsets = storage.placement.memory_lives, dict(stated)
+    end = max((at + sizes[name] for name, at in stated.items()), default=0)
+    slots: dict[Hashable, list[tuple[int, int]]] = defaultdict(list)  # Heaps of (death, offset).
+    for name in sorted((name for name in sizes if name not in stated), key=lives.__getitem__):
+        heap = slots[sizes[name], storage.likeness(name)]
+        if heap and heap[0][0] < lives[name].start:
+            _, offsets[name] = heappop(heap)
+        else:
+            offsets[name], end = end, end + sizes[name]
+        heappush(heap, (lives[name].end, offsets[name]))
+    return offsets
+
+
 def _first_fit(size: int, taken: list[tuple[int, int, bool]]) -> int:
     """`taken` holds each rival's offset and size, and whether it can lend exactly its own place."""
-    distinct = set(taken)
-    return next(
-        offset
-        for offset in sorted({0, *(at + n for at, size, _ in distinct for n in (0, size))})
-        if all(
-            offset + size <= at or at + its_size <= offset or (lends and at == offset)
-            for at, its_size, lends in distinct
-        )
-    )
+    barred = []  # Open intervals of offsets.
+    for at, its_size, lends in set(taken):
+        barred += [(at - size, at), (at, at + its_size)] if lends else [(at - size, at + its_size)]
+    offset = 0
+    for low, high in sorted(barred):
+        if low >= offset:
+            break
+        offset = max(offset, high)
+    return offset
 
 
 def store(

@@ -110,9 +110,20 @@ class Placement:
         return timeline
 
     @cached_property
+    def memory_lives(self) -> dict[str, Life]:
+        return {name: self.timeline.memory_life(name) for name in self.stored}
+
+    @cached_property
+    def most_live(self) -> int:
+        """How many stored values are live at once."""
+        lives = self.memory_lives.values()
+        changes = [*((life.start, 1) for life in lives), *((life.end + 1, -1) for life in lives)]
+        return max(accumulate(change for _, change in sorted(changes)), default=0)
+
+    @cached_property
     def contemporaries(self) -> dict[str, tuple[Sequence[str], Sequence[str]]]:
         """For each stored value, those live beside it, and those in the same divergent flow."""
-        lives = {name: self.timeline.memory_life(name) for name in self.stored}
+        lives = self.memory_lives
         live: dict[str, list[str]] = {name: [] for name in lives}
         begun: list[str] = []
         for name in sorted(lives, key=lives.__getitem__):

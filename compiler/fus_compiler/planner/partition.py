@@ -5,6 +5,7 @@ path of growing cuts, so the best one is a shortest path. Mapping a kernel takes
 edge starts at a bound that no mapping beats, and is mapped only when it lies on the best path.
 """
 
+from bisect import bisect
 from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 
@@ -13,7 +14,11 @@ from fus_ir.dag import Call
 Cost = Callable[[Sequence[Call]], float]
 
 _MOST_CUTS = 96
-MOST_CALLS_PER_KERNEL = 512
+MOST_CALLS_TO_SEARCH = 512
+MOST_CALLS_PER_KERNEL = MOST_CALLS_TO_SEARCH
+_HEAVIEST_CALL = 32
+"""A larger call becomes a loop, or is shared among lanes."""
+_HEAVIEST_KERNEL = 512 * _HEAVIEST_CALL
 """Beyond this nvcc takes too long, and one more trip through memory is a small share."""
 _WORTHWHILE_GAIN = 1.05
 
@@ -25,7 +30,7 @@ def partitions(
 
     The first is the best of all if there are at most 96 cuts and the search is never told to stop.
     """
-    if len(calls) > MOST_CALLS_PER_KERNEL:
+    if len(calls) > MOST_CALLS_TO_SEARCH or not may_go_on():
         return [in_chunks(calls)]
     everything = (1 << len(calls)) - 1
     cuts = _all_cuts(calls) or _cheapest_prefixes(calls)
@@ -90,8 +95,18 @@ def _cheapest_prefixes(calls: Sequence[Call]) -> list[int]:
 
 
 def in_chunks(calls: Sequence[Call]) -> list[list[Call]]:
+    """Each but the last is at least half as heavy as can be, and ends where little is alive."""
     crossing, ends = crossing_bytes(calls), [0]
-    while len(calls) - ends[-1] > MOST_CALLS_PER_KERNEL:
-        lengths = range(MOST_CALLS_PER_KERNEL, MOST_CALLS_PER_KERNEL // 2, -1)
-        ends.append(min((ends[-1] + n for n in lengths), key=crossing.__getitem__))
+    weights = list(accumulate(map(_weight, calls), initial=0))
+    while weights[-1] > (most := weights[ends[-1]] + _HEAVIEST_KERNEL):
+        lengths = range(bisect(weights, most - _HEAVIEST_KERNEL // 2), bisect(weights, most))
+        ends.append(min(reversed(lengths), key=crossing.__getitem__))
     return [list(calls[start:end]) for start, end in pairwise([*ends, len(calls)])]
+
+
+def fit_one_kernel(calls: Sequence[Call]) -> bool:
+    return sum(map(_weight, calls)) <= _HEAVIEST_KERNEL
+
+
+def _weight(call: Call) -> int:
+    return min(max(call.flops, *(value.size for value in call.results), 1), _HEAVIEST_CALL)

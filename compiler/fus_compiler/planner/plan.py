@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Literal
 
 from fus_compiler.batch.calls import Totals
-from fus_compiler.batch.flow import flow_of
 from fus_compiler.batch.reads import extent_of
 from fus_compiler.completion import NOTHING_STATED, best_mapping
 from fus_compiler.mapping.cost import Mapping, least_cycles, seconds, usual_batch
@@ -17,10 +16,8 @@ from fus_compiler.planner.stages import Stages, stages_of
 from fus_compiler.schedule import (
     Cutter,
     abilities_of,
-    assign_buffers,
     device_of,
-    with_buffers,
-    with_kernels,
+    plan_of,
 )
 from fus_compiler.simd.mapping import SimdMapping, simd_mapping
 from fus_ir.dag import Apply, Call, Dag, Graph
@@ -33,6 +30,8 @@ _MOST_REPEATED_CALLS = 64
 _LAUNCH_SAVING = 0.98
 _MOST_MAPPED_STEPS = 900
 _STEPS_PER_MAPPING = 25
+_SEARCHED_STAGES = 8
+"""The longest. Each other stage is one kernel, if it can be."""
 
 
 def make_plan(
@@ -81,9 +80,7 @@ class Planner:
         self.stages = [(g, Cutter(dag, g, self.abilities, stages.repeated)) for g in stages.graphs]
 
     def plan(self, kernels: Sequence[Mapping | SimdMapping]) -> Plan:
-        plan = with_kernels(self.header, kernels)
-        flow = flow_of(self.dag, self.graph, plan.kernels, self.abilities)
-        return with_buffers(plan, self.graph, assign_buffers(flow, {}))
+        return plan_of(self.dag, self.header, self.graph, kernels)
 
     def on_cpu(self) -> list[SimdMapping]:
         """A launch costs nothing and a cache has no limit, so only uniform work stands apart."""
@@ -101,6 +98,8 @@ class Planner:
         """The best few ways to cut the program, best first. All stages move on together."""
         assert self.device
         searches = [_Search(*stage, self.device, self.batch) for stage in self.stages]
+        for search in sorted(searches, key=lambda s: -len(s.graph.calls))[_SEARCHED_STAGES:]:
+            search.effort = 0
         found = [
             search.partitions()
             if self.strategy == "auto"
@@ -145,6 +144,7 @@ class _Search:
 
     def __init__(self, graph: Graph, cutter: Cutter, device: Device, batch: int) -> None:
         self.graph, self.cutter, self.device, self.batch = graph, cutter, device, batch
+        self.effort = _MOST_MAPPED_STEPS
         self.mapped: dict[tuple[str, ...], Mapping] = {}
 
     def mapping(self, calls: Sequence[Call]) -> Mapping:
@@ -181,7 +181,7 @@ class _Search:
         steps = (
             len(mapping.body.computes) + _STEPS_PER_MAPPING for mapping in self.mapped.values()
         )
-        return sum(steps) < _MOST_MAPPED_STEPS
+        return sum(steps) < self.effort
 
     def _seconds(self, calls: Sequence[Call]) -> float:
         return self.mapping(calls).seconds(self.batch)
