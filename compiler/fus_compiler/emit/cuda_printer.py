@@ -6,6 +6,8 @@ from fus_compiler.emit.printer import ATOM, INDENT, Printer, indented
 from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.kernel_ir.walk import every_statement, reads
 
+_MOST_REPEATED_STATEMENTS = 300
+"""Copies of a longer body gain no overlap, and overflow the instruction cache."""
 _FACTS = (
     (k.ELEMENT_NUMBER, "block.first + element"),
     (k.LAST_PLACE, "block.last_place(element)"),
@@ -72,7 +74,8 @@ class CudaPrinter(Printer):
             yield "const int element = block.element();"
             yield from lines
         else:
-            yield "#pragma unroll 4"
+            is_short = sum(1 for _ in every_statement(body)) <= _MOST_REPEATED_STATEMENTS
+            yield f"#pragma unroll {4 if is_short else 1}"
             yield f"for (int turn = 0; turn < {rounds}; ++turn) {{"
             yield f"{INDENT}const int element = block.element() + turn * {self.kernel.threads};"
             yield from indented(lines)
