@@ -1,4 +1,4 @@
-"""A DAG of every operation on `edge_cases`. No program can spell them all, so it is made by hand."""
+"""A DAG of every operation on `edge_cases`, made by hand since no program can spell them all."""
 
 from edge_cases import CASES, TYPES, assert_means_its_primitive, operands
 from fus_ir.dag import Assemble, Dag, Elementwise, Graph, Use, Value

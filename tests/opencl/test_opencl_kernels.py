@@ -96,7 +96,10 @@ def test_sorts_are_stable_across_any_number_of_merges(key, driver):
 
 
 def test_the_first_fault_of_any_line_is_reported_with_that_line(driver):
-    source = "input f32[3] x; input i32 i, j;\na = x[i];\nb = x[j];\ny = batch.filter(a < b, a); output y;"
+    source = """input f32[3] x; input i32 i, j;
+        a = x[i];
+        b = x[j];
+        y = batch.filter(a < b, a); output y;"""
     program = fus.compile(source=source, target="opencl")
     x, (i, j) = np.arange(3000, dtype=np.float32).reshape(-1, 3), np.zeros((2, 1000), np.int32)
     j[::2] = 1

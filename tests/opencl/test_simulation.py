@@ -18,7 +18,7 @@ BARRIER = "barrier(CLK_LOCAL_MEM_FENCE);"
 FAULTS = {
     "dropped barrier": (BARRIER, "", "data race in local memory"),
     "barrier for some": (BARRIER, f"if (thread) {BARRIER}", "Work-group divergence"),
-    "past the end": ("FUS_COUNT(first, n)", "ELEMENTS", "Invalid write of size 16 in global"),
+    "past the end": ("FUS_COUNT(first, n)", "ELEMENTS", "Invalid read of size 16 in global"),
 }
 
 

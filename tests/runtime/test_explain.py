@@ -130,3 +130,28 @@ def test_a_cpu_has_vectors_and_no_gpu_figures():
         assert "a vector holds one scalar of several elements" in shown
         assert "hands the next kernel 16 B" in shown
         assert "H100" not in shown and "occupancy" not in shown
+
+
+def test_a_call_across_the_batch_says_what_the_next_kernel_waits_for():
+    explanation = explained("input f32 x;\ny = exp(x);\nz = y / batch.sum(y);\noutput z;")
+    first, second = explanation.kernels
+    assert first.ending.endswith("`/` on line 3 needs the whole result of `batch.sum` on line 3.")
+    assert first.facts["after it"] == "2 kernels over the totals"
+    assert second.facts["repeats"].startswith("1 call that another kernel has too")
+    assert first.seconds > first.mapping.seconds(explanation.batch)
+    text = Page(as_html(explanation)).text
+    assert text.count("y: exp") == 2 and "4 kernels" in text
+
+
+@pytest.mark.parametrize("target", ["cuda", "cpu", "opencl"])
+@pytest.mark.parametrize("strategy", ["auto", "unfused"])
+def test_tables_and_sorts_are_explained(strategy, target):
+    source = """
+        table f32[V, 3] t; input i32 i;
+        sums = 2 * batch.scatter_add(V, i, t[i]); order = batch.argsort(i);
+        output sums, order;
+    """
+    explanation = explain_strategy(parse_source(source), strategy, target, "sm_90")
+    assert explanation.kernels[0].facts["per element"].startswith("16 B read")
+    text = Page(as_html(explanation)).text
+    assert "f32[V, 3]" in text and "per row" in text and "a sort, which is not in the" in text

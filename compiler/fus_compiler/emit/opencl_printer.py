@@ -59,7 +59,7 @@ class OpenclPrinter(Printer):
             case Masked(mask, [k.Let(load)]):
                 zero = f"({self.c_type(load)})0"
                 yield from self._let(load, f"{self._atom(mask)} ? {self.text(load)} : {zero}")
-            case IfAny(then=body):  # Drivers mistranslate barriers in branches more than in loops.
+            case IfAny(then=body):  # It holds a barrier; see `in_lockstep`.
                 yield from self.block(body)
             case BreakUnlessAny(live):
                 yield f"if (!fus_any({self.text(live)}, &votes)) break;"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from fus_compiler.emit.printer import INDENT, indented
 from fus_compiler.kernel_ir import nodes as k
 
 _PIECE_TYPES = {1: "uchar", 2: "ushort", 4: "uint", 8: "uint2", 16: "uint4"}
@@ -26,10 +27,9 @@ class Move:
         tile = self.transfer.tile
         return f"{tile.name}, {_PIECE_TYPES[self.transfer.width * tile.dtype.bytes]}"
 
-    def rest(self, macro: str) -> Iterator[str]:
-        tile, width = self.transfer.tile, self.transfer.width
-        if tile.rows * tile.columns % width:
-            yield f"{macro}({tile.name}, {width}, {self.slice})"
+    @property
+    def in_array(self) -> str:
+        return f"{self.slice}, {self.stride}, {self.scalars}"
 
 
 def move_of(
@@ -49,13 +49,24 @@ def move_of(
 
 def move_lines(moves: Sequence[Move], fresh: Callable[[str, str], str]) -> Iterator[str]:
     """For moves that follow one another, and may overlap in time."""
+    if not any(move.transfer.tile.element_stride for move in moves):
+        yield from _in_pieces(moves, fresh)
+        return
+    yield "if (count == ELEMENTS) {"
+    yield from indented(_in_pieces(moves, fresh))
+    yield "} else {"
+    for move in moves:
+        macro = "FUS_SEND_SCALARS" if move.transfer.direction == "out" else "FUS_FETCH_SCALARS"
+        yield f"{INDENT}{macro}({move.transfer.tile.name}, {move.in_array})"
+    yield "}"
+
+
+def _in_pieces(moves: Sequence[Move], fresh: Callable[[str, str], str]) -> Iterator[str]:
     stores: list[str] = []
     room = _MOST_PIECES_HELD
     for move in moves:
-        source = f"{move.slice}, {move.stride}, {move.scalars}"
         if move.transfer.direction == "out":
-            yield f"FUS_SEND({move.head}, {source}, {move.turns})"
-            yield from move.rest("FUS_SEND_REST")
+            yield f"FUS_SEND({move.head}, {move.in_array}, {move.turns})"
             continue
         start = 0
         while start < move.turns:
@@ -63,8 +74,7 @@ def move_lines(moves: Sequence[Move], fresh: Callable[[str, str], str]) -> Itera
                 yield from stores
                 stores, room = [], _MOST_PIECES_HELD
             stop, held = min(move.turns, start + room), fresh("h_", move.transfer.tile.name[2:])
-            yield f"FUS_FETCH({held}, {move.head}, {source}, {start}, {stop})"
+            yield f"FUS_FETCH({held}, {move.head}, {move.in_array}, {start}, {stop})"
             stores.append(f"FUS_PLACE({held}, {move.head}, {move.scalars}, {start}, {stop})")
             start, room = stop, room - (stop - start)
-        stores += move.rest("FUS_FETCH_REST")
     yield from stores

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.kernel_ir.builder import TRUE, Builder
-from fus_compiler.kernel_ir.walk import every_statement
-from fus_compiler.lower.exchanges import Fetched, fetched_by
+from fus_compiler.kernel_ir.walk import every_statement, map_blocks
+from fus_compiler.lower.exchanges import fetched_by
 from fus_compiler.simd.masks import Masking
 from fus_compiler.simd.variation import Variation
 
@@ -18,6 +18,7 @@ _OWN_TO_A_THREAD = (k.LANE, k.ACTIVE, k.PLACE, k.ELEMENT_NUMBER)
 
 def in_lockstep(statements: k.Statements, b: Builder) -> k.Statements:
     """Afterwards every thread reaches every barrier and shuffle, if each `IfAny` always runs."""
+    statements = _without_shortcuts(statements)
     return _Lockstep(_variation(statements), b).block(statements, TRUE)
 
 
@@ -29,15 +30,41 @@ class _Lockstep(Masking):
             yield from super().statement(statement, mask)
 
 
+def _without_shortcuts(statements: k.Statements) -> k.Statements:
+    """One in which lanes meet would save nothing, since both arms would run."""
+    kept: list[k.Statement] = []
+    for statement in statements:
+        if isinstance(statement, k.If) and statement.is_shortcut and _has_meeting(statement):
+            kept += statement.otherwise
+        else:
+            kept.append(map_blocks(statement, _without_shortcuts))
+    return tuple(kept)
+
+
 def _has_meeting(statement: k.Statement) -> bool:
     return any(isinstance(s, k.Barrier) or fetched_by(s) for s in every_statement((statement,)))
 
 
 def _variation(statements: k.Statements) -> Variation:
-    """All that may differ between threads. No load is trusted to be the same in all of them."""
-    made = (s.expression for s in every_statement(statements) if isinstance(s, k.Let))
-    varying: set[k.Expression | k.Variable] = {e for e in made if isinstance(e, k.Load | Fetched)}
-    variation, known = Variation((), varying.union(_OWN_TO_A_THREAD)), 0
+    variation, known = Variation((), {*_OWN_TO_A_THREAD, *_distrusted(statements)}), 0
     while known < (known := len(variation.vectors)):
         variation.visit(statements, depth=0)
     return variation
+
+
+def _distrusted(statements: k.Statements) -> Iterator[k.Expression]:
+    """What is taken to differ between threads, whether it does or not.
+
+    PoCL mistranslates a barrier even in a branch that all threads take, so those get masks too,
+    under which any load's index may be rubbish.
+    """
+    for statement in every_statement(statements):
+        match statement:
+            case k.If(condition) if _has_meeting(statement):
+                yield condition
+            case k.Let(k.Load(address=address) as load):
+                yield from (
+                    (load,) if isinstance(address.index, k.Literal) else (load, address.index)
+                )
+            case k.Let(k.Shuffle() | k.Neighbour() as fetched):
+                yield fetched

@@ -63,14 +63,14 @@ def _obstacle(body: Body, following: Body, dag: Dag) -> str | None:
     """Why no plan can join the two."""
     makers = {value.id: call for call in body.calls for value in call.results}
     for call in following.calls:
+        start = f"In the next kernel, `{call.label}` on line {call.at.line} needs"
+        if call.id in body.totals:
+            return f"{start} the totals that this one takes."
         ended = (n for n in call.reads if isinstance(makers.get(n), ENDS_A_PASS))
         scanned = call.reads if isinstance(call, TAKES_TWO_PASSES) else ()
-        awaited = [makers[n] for n in (*ended, *whole_reads(call, dag), *scanned) if n in makers]
-        if awaited:
-            needed = f"all that {awaited[0].label} on line {awaited[0].at.line} gives"
-            return f"In the next kernel, {call.label} on line {call.at.line} needs {needed}."
-        if call.id in body.totals:
-            return f"In the next kernel, {call.label} on line {call.at.line} needs its totals."
+        awaited = (makers[n] for n in (*ended, *whole_reads(call, dag), *scanned) if n in makers)
+        if maker := next(awaited, None):
+            return f"{start} the whole result of `{maker.label}` on line {maker.at.line}."
     if body.extent and following.extent not in ((), body.extent):
         return f"It runs for {each(body.extent)}, and the next for {each(following.extent)}."
     return None

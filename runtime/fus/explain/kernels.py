@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from fus.explain.passes import seconds_of
 from fus.explain.wording import clipped, counted, duration, printable, size
 from fus_compiler.batch.reads import BATCH, extent_of
-from fus_compiler.mapping.cost import Mapping, traffic_bytes
-from fus_compiler.mapping.cost import _table_bytes as table_bytes
+from fus_compiler.mapping.cost import Mapping, table_bytes, traffic_bytes
 from fus_compiler.mapping.steps import Body
 from fus_compiler.simd.mapping import SimdMapping
 from fus_ir.dag import Dag

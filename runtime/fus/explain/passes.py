@@ -16,13 +16,13 @@ Pass = tuple[Link, Mapping | SimdMapping | Sorting]
 
 
 def passes_by_kernel(schedule: Schedule) -> list[list[Pass]]:
-    """For each of the plan's kernels, itself among those that serve it, in the order that they run."""
+    """For each of the plan's kernels, itself and those that serve it, as they run."""
     passes = zip(schedule.flow.links, schedule.steps, strict=True)
     return [list(its) for _, its in groupby(passes, key=lambda each: each[0].kernel)]
 
 
 def seconds_of(step: Mapping | SimdMapping | Sorting, batch: int) -> float:
-    """A table has as many rows as the batch, totals are too few to count, and a sort has no model."""
+    """A table is as long as the batch, totals are too few to count, and a sort has no model."""
     if isinstance(step, Sorting):
         return 0
     extent = step.body.extent

@@ -23,7 +23,7 @@ from fus_compiler.emit.checker import drawing_hint
 from fus_compiler.mapping.device import Device
 from fus_ir.diagnostics import Diagnostic, Error
 
-_MOST_REPORTS = 200
+_MOST_REPORTS = 2000
 _GLOBAL_BYTES = 2**31 - 1
 _LAUNCH = re.compile(
     r"^Instructions executed for kernel '(\w+)':\n((?: +\d+ - .*\n)*)", re.MULTILINE

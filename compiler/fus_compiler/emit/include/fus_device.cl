@@ -1,9 +1,9 @@
 // How a work-group reaches its elements in OpenCL C 1.2: tiles, staging, exchange and faults.
 //
-// The work-group copies its contiguous slice of an array to a tile in local memory, with neighbouring
-// threads on neighbouring vectors, and results leave the same way. The macros use the names of a
-// kernel's frame: THREADS, ELEMENTS, LANES, thread, and count, the elements that the work-group has now.
-// The host sees to it that every array is aligned to 16 bytes.
+// The work-group copies its contiguous slice of an array to a tile in local memory, with
+// neighbouring threads on neighbouring vectors, and results leave the same way. The host sees to it
+// that every array is aligned to 16 bytes. The macros use the names of a kernel's frame: THREADS,
+// ELEMENTS, LANES, thread, and count, which is less than ELEMENTS only at the batch's end.
 
 #include "fus_math.cl"
 
@@ -11,54 +11,61 @@
 
 // ---- Tiles
 
-// A work-group's elements of one value, padded so that lanes meet in no bank. A uniform has stride 0.
-#define FUS_TILE(tile, T, rows, columns, pitch, stride, offset)   \
-    enum {                                                        \
-        fus_size_##tile = rows * columns,                             \
-        fus_columns_##tile = columns,                                 \
-        fus_is_uniform_##tile = stride == 0,                          \
-        fus_row_gap_##tile = pitch - columns,                         \
-        fus_element_gap_##tile = stride ? stride - rows * pitch : 0   \
-    };                                                            \
+// The elements of one value, padded so that lanes meet in no bank. A uniform has stride 0.
+#define FUS_TILE(tile, T, rows, columns, pitch, stride, offset)     \
+    enum {                                                          \
+        fus_size_##tile = rows * columns,                           \
+        fus_columns_##tile = columns,                               \
+        fus_is_uniform_##tile = stride == 0,                        \
+        fus_row_gap_##tile = pitch - columns,                       \
+        fus_element_gap_##tile = stride ? stride - rows * pitch : 0 \
+    };                                                              \
     local T* const tile = (local T*)((local uchar*)tiles + offset)
 
+#define FUS_SCALARS(tile, elements) ((uint)fus_size_##tile * (fus_is_uniform_##tile ? 1 : elements))
+
 // Scalar i of the work-group's elements: in the tile, and in an array that has `stride` for each.
-#define FUS_IN_TILE(tile, i) \
-    (tile + (i + i / fus_columns_##tile * fus_row_gap_##tile + i / fus_size_##tile * fus_element_gap_##tile))
-#define FUS_IN_ARRAY(tile, i, slice, stride) (slice + i + i / fus_size_##tile * (size_t)(stride - fus_size_##tile))
-#define FUS_PRESENT(tile) ((uint)fus_size_##tile * (fus_is_uniform_##tile ? 1 : count))
+#define FUS_IN_TILE(tile, i)                                   \
+    (tile + (i + i / fus_columns_##tile * fus_row_gap_##tile + \
+             i / fus_size_##tile * fus_element_gap_##tile))
+#define FUS_IN_ARRAY(tile, i, slice, stride) \
+    (slice + i + i / fus_size_##tile * (size_t)(stride - fus_size_##tile))
 
 // ---- Staging
 
-// Runs `move` in each of these turns in which this thread has a whole Piece, from scalar i on, among
-// the first `scalars` of an element.
-#define FUS_EACH_PIECE(tile, Piece, scalars, from, to, move)                           \
-    _Pragma("unroll") for (uint turn = from; turn < to; ++turn) {                      \
+// For a full work-group. Runs `move` in each of these turns in which this thread has a Piece, from
+// scalar i on, among the first `scalars` of an element.
+#define FUS_EACH_PIECE(tile, Piece, scalars, from, to, move)                                    \
+    _Pragma("unroll") for (uint turn = from; turn < to; ++turn) {                               \
         const uint width = sizeof(Piece) / sizeof *tile, i = (thread + turn * THREADS) * width; \
-        if (i + width <= FUS_PRESENT(tile) && i % fus_size_##tile < scalars) move;         \
+        if (i < FUS_SCALARS(tile, ELEMENTS) && i % fus_size_##tile < scalars) move;             \
     }
 
-// Loads and stores stand apart, so that all the loads can be in flight before the first store waits.
+// Loads and stores stand apart, so that all the loads are in flight before the first store waits.
 #define FUS_FETCH(held, tile, Piece, slice, stride, scalars, from, to) \
     Piece held[to - from];                                             \
     FUS_EACH_PIECE(tile, Piece, scalars, from, to,                     \
                    held[turn - from] = *(global const Piece*)FUS_IN_ARRAY(tile, i, slice, stride))
 
 #define FUS_PLACE(held, tile, Piece, scalars, from, to) \
-    FUS_EACH_PIECE(tile, Piece, scalars, from, to, *(local Piece*)FUS_IN_TILE(tile, i) = held[turn - from])
+    FUS_EACH_PIECE(tile, Piece, scalars, from, to,      \
+                   *(local Piece*)FUS_IN_TILE(tile, i) = held[turn - from])
 
-#define FUS_SEND(tile, Piece, slice, stride, scalars, turns) \
-    FUS_EACH_PIECE(tile, Piece, scalars, 0, turns,           \
-                   *(global Piece*)FUS_IN_ARRAY(tile, i, slice, stride) = *(local Piece*)FUS_IN_TILE(tile, i))
+#define FUS_SEND(tile, Piece, slice, stride, scalars, turns)              \
+    FUS_EACH_PIECE(tile, Piece, scalars, 0, turns,                        \
+                   *(global Piece*)FUS_IN_ARRAY(tile, i, slice, stride) = \
+                       *(local Piece*)FUS_IN_TILE(tile, i))
 
-// At the batch's end, the scalars after the last whole piece.
-#define FUS_EACH_LEFT(tile, width, move)               \
-    if (thread < FUS_PRESENT(tile) % width) {          \
-        const uint i = FUS_PRESENT(tile) - 1 - thread; \
-        move;                                          \
+// The same for the work-group at the batch's end, scalar by scalar. A test of `count` before each
+// piece above would cost up to a quarter of a kernel's time.
+#define FUS_EACH_SCALAR(tile, scalars, move)                                                \
+    _Pragma("unroll 1") for (uint i = thread; i < FUS_SCALARS(tile, count); i += THREADS) { \
+        if (i % fus_size_##tile < scalars) move;                                            \
     }
-#define FUS_FETCH_REST(tile, width, slice) FUS_EACH_LEFT(tile, width, *FUS_IN_TILE(tile, i) = (slice)[i])
-#define FUS_SEND_REST(tile, width, slice) FUS_EACH_LEFT(tile, width, (slice)[i] = *FUS_IN_TILE(tile, i))
+#define FUS_FETCH_SCALARS(tile, slice, stride, scalars) \
+    FUS_EACH_SCALAR(tile, scalars, *FUS_IN_TILE(tile, i) = *FUS_IN_ARRAY(tile, i, slice, stride))
+#define FUS_SEND_SCALARS(tile, slice, stride, scalars) \
+    FUS_EACH_SCALAR(tile, scalars, *FUS_IN_ARRAY(tile, i, slice, stride) = *FUS_IN_TILE(tile, i))
 
 // ---- Threads together
 

@@ -1,7 +1,7 @@
 // The main of the check executable: runs a program on the device, then judges it or times it.
 //
 // Where it can, a batch repeats a few thousand distinct elements. The reference judges those, and
-// each repeat must have the same bits, so such a batch is checked to its end at the speed of a copy.
+// each repeat must have the same bits, so the batch is checked to its end at the speed of a copy.
 #include <deque>
 
 #include "fus_check.h"
@@ -55,7 +55,8 @@ struct Trial {
     }
 
     void allocate(const char* name, size_t bytes, size_t misalignment_bytes) {
-        buffers.emplace_back(name, bytes, misalignment_bytes * machine::CAN_MISALIGN, buffers.size());
+        buffers.emplace_back(name, bytes, misalignment_bytes * machine::CAN_MISALIGN,
+                             buffers.size());
         must(machine::argument(&device.emplace_back(), buffers.back().data(), bytes));
     }
 
@@ -260,7 +261,8 @@ void require_possible(const Reference& reference, Sizes sizes) {
     for (const Array& array : reference.arrays) {
         double bytes = array.wide_row_bytes();
         for (Length axis : array.extent) bytes *= length(axis, sizes);
-        if (bytes > 0x1p56) stop(1, std::string("error: there is not enough memory for ") + array.name);
+        if (bytes > 0x1p56)
+            stop(1, std::string("error: there is not enough memory for ") + array.name);
     }
 }
 

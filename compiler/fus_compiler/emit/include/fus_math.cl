@@ -1,6 +1,7 @@
 // The scalar operations of fus in OpenCL C, which has no templates: `add` on i32 is fus_add_i32.
 // A program with f64 or f16 first defines FUS_F64 or FUS_F16.
 
+#pragma clang diagnostic ignored "-Wtautological-compare"  // An integer is never NaN.
 #define FUS_FUNCTION static inline
 #define FUS_INFINITY INFINITY
 

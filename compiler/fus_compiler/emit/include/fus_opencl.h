@@ -1,4 +1,4 @@
-// OpenCL itself: its errors, the device that FUS_OPENCL_DEVICE chooses, and kernels built from text.
+// OpenCL itself: its errors, the choice of a device, buffers, and kernels built from text.
 #ifndef FUS_OPENCL_H
 #define FUS_OPENCL_H
 
@@ -20,7 +20,7 @@
 #define FUS_CL(call) FUS_TRY(::fus::host::checked(call, #call))
 
 // Puts a file of this folder, and a closing zero, into the object file.
-#define FUS_EMBED(symbol, file)                                                              \
+#define FUS_EMBED(symbol, file)                                                             \
     asm(".pushsection .rodata\n" #symbol ": .incbin \"" file "\"\n.byte 0\n.popsection\n"); \
     extern "C" __attribute__((visibility("hidden"))) const char symbol[]
 
@@ -189,8 +189,8 @@ inline int upload(cl_command_queue queue, Place to, const void* from, size_t byt
 }
 
 inline int download(cl_command_queue queue, void* to, Place from, size_t bytes) {
-    FUS_CL(clEnqueueReadBuffer(queue, from.buffer, CL_TRUE, from.offset_bytes, bytes, to, 0, nullptr,
-                               nullptr));
+    FUS_CL(clEnqueueReadBuffer(queue, from.buffer, CL_TRUE, from.offset_bytes, bytes, to, 0,
+                               nullptr, nullptr));
     return 0;
 }
 
@@ -222,7 +222,8 @@ struct Module {
         ((code = code ? code : set(found, number, arguments)), ...);
         FUS_TRY(checked(code, "clSetKernelArg"));
         const size_t all = groups * threads;
-        FUS_CL(clEnqueueNDRangeKernel(queue, found, 1, nullptr, &all, &threads, 0, nullptr, nullptr));
+        FUS_CL(
+            clEnqueueNDRangeKernel(queue, found, 1, nullptr, &all, &threads, 0, nullptr, nullptr));
         return 0;
     }
 

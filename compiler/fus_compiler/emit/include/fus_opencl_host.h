@@ -38,7 +38,8 @@ struct Kernel : Grid {
         const auto most_bytes = property<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE);
         if (size_t(threads) <= most_threads && cl_ulong(shared_bytes) <= most_bytes) return 0;
         const auto room = [](size_t threads, size_t bytes) {
-            return std::to_string(threads) + " threads and " + std::to_string(bytes) + " local bytes";
+            return std::to_string(threads) + " threads and " + std::to_string(bytes) +
+                   " local bytes";
         };
         return failure(CL_OUT_OF_RESOURCES, "a work-group needs " + room(threads, shared_bytes) +
                                                 ", and " + name_of(device) + " allows " +
@@ -67,7 +68,8 @@ int launch(Kernel& kernel, long long n, long long span, cl_command_queue queue,
     if (groups == 0) return 0;
     FUS_TRY(kernel.require_room(device_of(queue)));
     const auto enqueue = [&](auto... last) {
-        return kernel.module.enqueue(queue, kernel.name, groups, kernel.threads, arguments..., last...);
+        return kernel.module.enqueue(queue, kernel.name, groups, kernel.threads, arguments...,
+                                     last...);
     };
     return span ? enqueue(span, n) : enqueue(n);
 }

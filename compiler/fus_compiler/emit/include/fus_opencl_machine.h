@@ -1,5 +1,5 @@
 // fus_machine.h for OpenCL, whose memory has no addresses. The checker computes with addresses, so
-// here one is made up of a buffer's number and an offset, and `argument` turns it into a sub-buffer.
+// here one is a buffer's number and an offset, which `argument` turns into a sub-buffer.
 #ifndef FUS_OPENCL_MACHINE_H
 #define FUS_OPENCL_MACHINE_H
 
@@ -50,7 +50,8 @@ inline int argument(void** passed, void* address, size_t bytes) {
     cl_mem& part = allocations[number_of(address)].parts[{place.offset_bytes, bytes}];
     const cl_buffer_region region = {place.offset_bytes, bytes};
     cl_int code = CL_SUCCESS;
-    if (!part) part = clCreateSubBuffer(place.buffer, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &code);
+    if (!part)
+        part = clCreateSubBuffer(place.buffer, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &code);
     *passed = part;
     return host::checked(code, "clCreateSubBuffer");
 }
@@ -80,7 +81,8 @@ template <class Enqueue> int time(float* ms, Enqueue enqueue) {
     const auto start = std::chrono::steady_clock::now();
     enqueue();
     FUS_TRY(finish());
-    *ms = std::chrono::duration<float, std::milli>(std::chrono::steady_clock::now() - start).count();
+    *ms =
+        std::chrono::duration<float, std::milli>(std::chrono::steady_clock::now() - start).count();
     return 0;
 }
 

@@ -46,7 +46,8 @@ template <class Key> long long sort_bytes(long long n, bool argsort) {
     return argsort ? n * (sizeof(cl_long) + sizeof(Key)) : 0;
 }
 
-template <class Key> int sort(long long n, Place keys, Place sorted, Place, cl_command_queue queue) {
+template <class Key>
+int sort(long long n, Place keys, Place sorted, Place, cl_command_queue queue) {
     return merge_sort<Key, false>(n, keys, {sorted, sorted}, {keys, keys}, queue);
 }
 

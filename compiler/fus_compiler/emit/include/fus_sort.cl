@@ -1,14 +1,15 @@
 // A stable merge sort. The host defines Key, THREADS, EACH, and ORDERS, which is 1 for an argsort.
 //
-// A work-group sorts a tile, and then each pass merges pairs of runs, a tile of the result at a time.
+// Each work-group sorts a tile; then each pass merges pairs of runs, a tile at a time.
 // In a merge a key's new place is its old one, plus the keys of the other run that go before it.
 
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 #define TILE (THREADS * EACH)
-#define FOR_EACH(i, count) \
-    _Pragma("unroll") for (int turn = 0, i = get_local_id(0); turn < EACH; ++turn, i += THREADS) if (i < count)
+#define FOR_EACH(i, count)                                                                       \
+    _Pragma("unroll") for (int turn = 0, i = get_local_id(0); turn < EACH; ++turn, i += THREADS) \
+        if (i < count)
 #define SHIFT(array) array += array##_at / sizeof *array
 
 static inline bool precedes(Key a, Key b) { return a < b || (a == a && b != b); }
@@ -54,7 +55,8 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void fus_sort_tiles(
         FOR_EACH(i, count) {
             const int other = (i & -length) ^ length, before = i & length;
             held[turn] = tile[i], held_origins[turn] = origins[i];
-            places[turn] = i - before + rank(tile[i], tile + other, min(count - other, length), before);
+            const int others = min(count - other, length);
+            places[turn] = i - before + rank(tile[i], tile + other, others, before);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
         FOR_EACH(i, count) {
@@ -95,7 +97,8 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void fus_merge_runs(
     FOR_EACH(i, count) {
         const bool is_later = i >= split;
         const int own = is_later ? i - split : i, others = is_later ? split : count - split;
-        const long to = first + own + rank(tile[i], tile + (is_later ? 0 : split), others, is_later);
+        local const Key* const other = tile + (is_later ? 0 : split);
+        const long to = first + own + rank(tile[i], other, others, is_later);
         merged[to] = tile[i];
         if (ORDERS) merged_order[to] = order[(is_later ? later : earlier) + i];
     }

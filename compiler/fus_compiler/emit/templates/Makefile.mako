@@ -111,7 +111,7 @@ $(OUT)/reference.o: check.cpp $(HEADERS) | $(OUT)
 
 # These are the same for every program, and most of the time is spent in them.
 $(OUT)/fus_emu.o $(CHECKER): $(OUT)/%.o: %.cpp $(SUPPORT_HEADERS) | $(OUT)
-	$(COMPILE) -O2 $< -o $@
+	$(COMPILE) $(if $(and $(SANITIZERS),$(filter $@,$(CHECKER))),-O0,-O2) $< -o $@
 
 $(SORTS): $(OUT)/fus_sort_%.o: $(SORT_SOURCE) $(SUPPORT_HEADERS) | $(OUT)
 	$(COMPILE_KERNELS) $(if $(EMULATOR),-O1) '-DFUS_SORT_KEY=$(KEY_$*)' $< -o $@
