@@ -82,6 +82,25 @@ def abilities_of(plan: Plan, device: Device | None) -> Abilities:
     )
 
 
+def plan_of(dag: Dag, header: Plan, graph: Graph, kernels: Sequence[Mapping | SimdMapping]) -> Plan:
+    """The complete plan with these kernels, which a planner has mapped one by one.
+
+    Only all of them together tell which hands on a value that several compute. One that was mapped
+    for other exports is mapped again.
+    """
+    stated, device = with_kernels(header, kernels).kernels, device_of(dag, header)
+    flow = flow_of(dag, graph, stated, abilities_of(header, device))
+
+    def settled(link: Link, kernel: Mapping | SimdMapping) -> Mapping | SimdMapping:
+        if link.wanted.difference(v.id for v in kernel.body.filled) == kernel.body.exported:
+            return kernel
+        body = body_of_link(link, stated[link.kernel], flow, dag)
+        return _mapping(body, NOTHING_STATED, device, ())
+
+    plan = with_kernels(header, list(map(settled, flow.planned, kernels)))
+    return with_buffers(plan, graph, assign_buffers(flow, {}))
+
+
 def with_kernels(plan: Plan, kernels: Sequence[Mapping | SimdMapping]) -> Plan:
     stated = tuple(m.plan if isinstance(m, SimdMapping) else kernel_plan(m) for m in kernels)
     return plan.model_copy(update={"kernels": stated})

@@ -207,7 +207,7 @@ class Expressions:
             "flag": lambda: self.comparison(self.broadcastable(wanted).shape, self.view),
             "condition": self.condition,
         }
-        return self.pick(*templates, *ANY_TYPE).format_map(_Holes(holes))
+        return self.pick(*templates, *ANY_TYPE).format_map(Holes(holes))
 
     def converted(self, wanted, sub):
         if wanted.dtype == "bool":
@@ -351,7 +351,7 @@ class Expressions:
         elif wanted.shape == (n, n):
             forms += [f"inv({regular})", "cholesky(definite({A}))"]
         holes = {"A": lambda: self.view(wanted.of(n, n)), "b": lambda: sub(wanted)}
-        return self.pick(*forms).format_map(_Holes(holes))
+        return self.pick(*forms).format_map(Holes(holes))
 
     def called(self, wanted, sub):
         for name, parameters, result in self.functions:
@@ -361,7 +361,7 @@ class Expressions:
         return None
 
 
-class _Holes(dict):
+class Holes(dict):
     """For `format_map`: draws afresh for each hole, and only for those in the template."""
 
     def __getitem__(self, name):

@@ -7,14 +7,29 @@ takes the layout that `programs.py` writes: one statement a line, indented by bl
 import re
 from functools import partial
 
+import ml_dtypes  # noqa: F401  # Teaches NumPy bfloat16.
 import numpy as np
 import scipy.special
+
+from fus_ir.types import DType
+
+_WIDE = {"b": np.bool_, "i": np.int64, "u": np.int64, "f": np.float64, "c": np.complex128}
+"""By NumPy's kind, which is also the first letter of a type's name."""
+
+
+def widened(array):
+    return array.astype(_WIDE.get(array.dtype.kind, np.float64))
+
+
+def _converted(dtype, x):
+    return np.asarray(x).astype(dtype)
+
 
 LIBRARY = {
     **vars(np.linalg),
     **vars(np),
-    **dict.fromkeys(["f32", "f64"], lambda x: np.asarray(x).astype(np.float64)),
-    **dict.fromkeys(["i32", "i64"], lambda x: np.asarray(x).astype(np.int64)),
+    **{dtype: partial(_converted, _WIDE[dtype[0]]) for dtype in map(str, DType)},
+    "bf16": partial(_converted, np.float64),
     "argsort": partial(np.argsort, stable=True),
     "erf": scipy.special.erf,
     "solve_spd": np.linalg.solve,
@@ -36,8 +51,7 @@ class Batch:
         self.elements = [dict(LIBRARY) for _ in range(size)]
 
     def bind(self, name, values):
-        wide = {"f": np.float64, "i": np.int64, "b": np.bool_}[values.dtype.kind]
-        for element, value in zip(self.elements, values.astype(wide), strict=True):
+        for element, value in zip(self.elements, widened(values), strict=True):
             element[name] = value
 
     def run(self, lines):

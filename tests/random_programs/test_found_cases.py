@@ -1,10 +1,16 @@
 """The smallest case of each fault that a random program has found."""
 
 import numpy as np
+import pytest
 
 import fus
+from fus_compiler.frontend.parse import parse_source
+from fus_compiler.planner.plan import make_plan
+from fus_compiler.schedule import make_schedule
 from fus_ir.plan import KernelPlan, Plan
-from harness import build_program
+from harness import build_program, run_program
+from random_programs.batch.trying import parsed
+from random_programs.batch.values import EXTERN
 
 
 def one_kernel(**stated):
@@ -46,3 +52,59 @@ def test_an_index_from_an_earlier_kernel_is_not_trusted_past_the_end_of_the_batc
         built.library.reverse_emulated_threads(reverse)
         outputs = fus.run(built, arrays | {"i": np.array([5], np.int32)})
         np.testing.assert_array_equal(outputs["x"], [[[1, 0, 1, 1]] * 2])
+
+
+def test_a_branch_whose_result_is_unused_takes_its_condition_along():
+    source = """
+        input f32 x, y;
+        def f(a, b) { if b > 0 { b = a * b; } return a + 1, b; }
+        z = f(x, y)[0];
+        output z;
+    """
+    assert run_program(source, {"x": [1], "y": [2]}, strategy="fused")["z"] == [2]
+
+
+def test_our_plan_is_accepted_when_a_kernel_ends_across_a_value_that_two_stages_compute():
+    source = """
+        input f32 x;
+        y = x * 2;
+        s = y / batch.max(y);
+        for i in range(9) { for j in range(30) { s = sin(s) + 1; } }
+        s += y;
+        output s;
+    """
+    plan = make_plan(dag := parse_source(source, "program"))
+    assert "y" in plan.buffers
+    assert make_schedule(dag, plan).filled(plan) == plan
+
+
+def test_a_chain_of_cheap_uniforms_is_not_repeated_from_its_start_in_every_stage():
+    source = """
+        input f32 x; uniform f32 step;
+        for i in range(60) { step *= 0.9; x = step * batch.sort(x); }
+        output x;
+    """
+    plan = make_plan(dag := parse_source(source, "program"), target="cpu")
+    assert sum(len(kernel.calls) for kernel in plan.kernels) < 5 * len(dag.main.calls)
+
+
+@pytest.mark.parametrize("mapped", ["exp(x)", "z * x + z"])
+def test_a_repeated_call_has_the_same_bits_in_scalars_and_in_vectors(mapped):
+    def repeating(dag):
+        ids, take = [call.id for call in dag.main.calls], -3
+        kernels = [
+            KernelPlan(calls=ids[:take], simd="batch"),
+            KernelPlan(calls=ids, simd="element"),
+        ]
+        return Plan(format="fus.plan", version=1, dag_hash=dag.hash, kernels=kernels)
+
+    source = f"input f32 x; input c64 z; y = {mapped}; gap = y - batch.take(y, batch.index());"
+    x, real, imag = np.random.default_rng(0).standard_normal((3, 200))
+    arrays = {"x": x, "z": real + 1j * imag}
+    assert not run_program(f"{source} output gap;", arrays, "cpu", plan=repeating)["gap"].any()
+
+
+def test_an_extern_is_called_in_a_kernel_that_also_looks_up():
+    dag = parsed(f"{EXTERN} table i32[V] t; input i32 i; y = mix(t[i], i)[0]; output y;")
+    built = fus.build(dag, make_plan(dag, target="emu"), optimize=False)
+    assert fus.run(built, {"t": np.int32([5, 4]), "i": np.int32([1])})["y"] == [5]

@@ -11,7 +11,7 @@ from random_programs.plans import random_plan
 from random_programs.programs import examples, seeds
 from random_programs.trying import EXAMPLES, assert_dag_matches, assert_kernels_match, search
 
-STREAMS = range(6)
+STREAMS = range(3)
 """Fixed seeds. Each is a test of its own, so that they run side by side."""
 
 

@@ -41,7 +41,15 @@ def assert_kernels_match(example, target, plan_for):
     note(to_json(plan))
     plan = plan.model_copy(update={"arch": fus.default_arch(target)})
     built = fus.build(dag, plan, target, optimize=False)
-    example.assert_matches(fus.run(built, example.arrays))
-    if target == "emu":  # A missing barrier shows in only one of the two orders.
-        built.library.reverse_emulated_threads(True)
+    for _ in thread_orders(built):
         example.assert_matches(fus.run(built, example.arrays))
+
+
+def thread_orders(built):
+    """On the emulator a missing barrier shows in only one of the two."""
+    if built.target != "emu":
+        yield
+        return
+    for reverse in (True, False):
+        built.library.reverse_emulated_threads(reverse)
+        yield

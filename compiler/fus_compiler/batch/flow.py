@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from fus_compiler.batch.calls import Put, Totals
+from fus_compiler.batch.calls import Put, Sorting, Totals
 from fus_compiler.batch.passes import Abilities, Pass, flags_name, passes_of
 from fus_compiler.batch.reads import own_reads, whole_reads
 from fus_ir import dag as ir
@@ -30,6 +30,11 @@ class Flow(NamedTuple):
     """For each value that needs a buffer, the kernels during which it does."""
     repeated: frozenset[str]
     """The values that several kernels compute."""
+
+    @property
+    def planned(self) -> list[Link]:
+        """One for each of the plan's kernels."""
+        return [link for link in self.links if link.work.is_planned]
 
 
 def flow_of(
@@ -66,12 +71,12 @@ def flow_of(
 
 
 def needs_of(work: Pass, dag: ir.Dag) -> Iterator[str]:
-    """The values that must be in global memory when the pass starts."""
+    """The values that must be in global memory, or have room there, when the pass starts."""
     made: set[str] = set()
     for call in work.calls:
         yield from (name for name in own_reads(call, dag) if name not in made)
         yield from whole_reads(call, dag)
-        if isinstance(call, Put) and call.op != "set":
+        if isinstance(call, Sorting) or (isinstance(call, Put) and call.op != "set"):
             yield from (table.id for table in call.results)
         made.update(value.id for value in call.results)
 

@@ -9,7 +9,13 @@ Needed = set[k.Expression | k.Variable | k.Memory]
 
 
 def drop_dead_code(statements: k.Statements) -> k.Statements:
-    return _pruned(statements, needed_by(statements))
+    pruned = _pruned(statements, needed_by(statements))
+    # A branch or a loop that has gone no longer needs its condition or its count.
+    return pruned if _block_count(pruned) == _block_count(statements) else drop_dead_code(pruned)
+
+
+def _block_count(statements: k.Statements) -> int:
+    return sum(len(blocks(statement)) for statement in every_statement(statements))
 
 
 def needed_by(statements: k.Statements) -> Needed:

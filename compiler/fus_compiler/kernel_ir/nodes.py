@@ -52,7 +52,7 @@ class Operation:
     op: ElementwiseOp
     args: tuple["Expression", ...]
     exact: bool = False
-    """Index arithmetic, which never overflows."""
+    """Index arithmetic, which never overflows; or a float's, which rounds alike in any kernel."""
 
 
 @dataclass(frozen=True, eq=False)

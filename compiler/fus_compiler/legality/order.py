@@ -71,6 +71,7 @@ class _Order:
             *((call, (*path, "calls", place)) for place, call in enumerate(own)),
             *((call, (*path, "totals")) for call in totals.values()),
         ]
+        self.paths |= {call.id: here for call, here in places}
         coming = {value.id for call in own for value in call.results}
         ready: set[str] = set()
         extent = kernel_extent(call for call, _ in places)

@@ -13,6 +13,13 @@ from fus_compiler.mapping.sweeps import Sweeper
 from fus_ir import dag as ir
 from fus_ir.dag import Value
 
+_ROUND_BY_CONTEXT = {
+    *("add", "subtract", "power", "hypot", "cbrt", "erf"),
+    *("exp", "expm1", "exp2", "log", "log1p", "log2", "log10"),
+    *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2", "sinh", "cosh", "tanh"),
+}
+"""A sum may become an FMA, and a CPU has each function for scalars and, otherwise, for vectors."""
+
 
 def body_of_pass(
     work: Pass,
@@ -76,8 +83,8 @@ def _rounding_apart(steps: Sequence[Step]) -> tuple[Step, ...]:
                 return replace(step, then=then, otherwise=otherwise)
             case Repeat():
                 return replace(step, body=_rounding_apart(step.body))
-        adds = isinstance(step.call, ir.Elementwise) and step.call.op in ("add", "subtract")
-        return replace(step, rounds_apart=adds and step.result.dtype.is_float)
+        may_differ = isinstance(step.call, ir.Elementwise) and step.call.op in _ROUND_BY_CONTEXT
+        return replace(step, rounds_apart=may_differ and step.result.dtype.real.is_float)
 
     return tuple(map(marked, steps))
 

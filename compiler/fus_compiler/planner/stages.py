@@ -29,6 +29,10 @@ _INSTRUCTIONS_PER_BYTE = 10
 """What a GPU or a CPU gets through, roughly, while it moves one byte."""
 _MOST_REPEATED_UNIFORM_INSTRUCTIONS = 4
 """Above this a uniform is worth a launch of its own."""
+_MOST_REPEATED_CALLS = 128
+"""How far a stage looks back, so that a long chain of stages is planned in linear time."""
+_LONGEST_REPEATED_CHAIN = 16
+"""Of cheaper ones. A loop that scales a step would else repeat all its history in every stage."""
 
 
 class Stages(NamedTuple):
@@ -64,6 +68,7 @@ class _Staging:
             for name, first in first_passes([call]).items():
                 earliest = self._add(totals.setdefault(name, first), 0) + 1
             self._add(call, earliest)
+        self.numbers = {name: number for number, name in enumerate(self.calls)}
 
     def _add(self, call: BaseCall, earliest: int) -> int:
         whole = [*whole_reads(call, self.dag)]
@@ -90,31 +95,38 @@ class _Staging:
         slices = [self._slice(roots[key]) for key in sorted(roots, key=lambda k: (k[0], len(k[1])))]
 
         counts = Counter(value.id for calls in slices for call in calls for value in call.results)
-        unmade = set(self.stored)
+        unmade = self.graph.result_ids().union(*map(self._from_memory, slices))
         graphs = [self._graph(calls, unmade) for calls in slices]
         return Stages(graphs, frozenset(name for name, count in counts.items() if count > 1))
 
     def _store_uniforms(self) -> None:
         """Each element works out only the cheapest for itself."""
-        for call in self.calls.values():
-            if not extent_of(call) and not (
+        chains: dict[str, int] = {}
+        for call in filter(lambda call: not extent_of(call), self.calls.values()):
+            made = [value.id for value in call.results]
+            chain = 1 + max((chains.get(name, 0) for name in call.reads), default=0)
+            if (
                 _instructions(call) <= _MOST_REPEATED_UNIFORM_INSTRUCTIONS
+                and chain <= _LONGEST_REPEATED_CHAIN
                 and is_repeatable(call, self.dag)
             ):
-                self.stored.update(value.id for value in call.results)
+                chains |= dict.fromkeys(made, chain)
+            else:
+                self.stored.update(made)
 
     def _slice(self, roots: Sequence[BaseCall]) -> list[BaseCall]:
         """The roots, and what they need that is not better read from memory: a minimum cut."""
         edges: dict[tuple[str, str], float] = {(SOURCE, f"call {c.id}"): inf for c in roots}
         pending, seen = list(roots), {call.id for call in roots}
-        while pending:
-            call = pending.pop()
+        repeats = 0
+        for call in pending:
             edges[f"call {call.id}", SINK] = _cost_bytes(call) if call.id in self.computed else 0
             for name in own_reads(call, self.dag):
                 maker, value = self.makers.get(name), self.values[name]
                 edges[f"call {call.id}", name] = inf
                 load_bytes = 0.0 if value.uniform else value.bytes * (2 - (name in self.stored))
-                if maker is None or self._must_load(maker, name):
+                is_far = repeats > _MOST_REPEATED_CALLS and not value.uniform
+                if maker is None or self._must_load(maker, name, is_far and maker.id not in seen):
                     edges[name, SINK] = load_bytes
                     continue
                 can_load = maker.id in self.computed and not value.uniform
@@ -122,22 +134,30 @@ class _Staging:
                 if maker.id not in seen:
                     seen.add(maker.id)
                     pending.append(maker)
+                    repeats += maker.id in self.computed
         side = source_side(edges)
-        calls = [call for name, call in self.calls.items() if f"call {name}" in side]
+        calls = [call for call in pending if f"call {call.id}" in side]
+        calls.sort(key=lambda call: self.numbers[call.id])
         made = {value.id for call in calls for value in call.results}
         self.stored.update(name for name in side if name in self.values and name not in made)
         self.computed.update(call.id for call in calls)
         return calls
 
-    def _must_load(self, maker: BaseCall, name: str) -> bool:
+    def _must_load(self, maker: BaseCall, name: str, is_far: bool) -> bool:
         if maker.id not in self.computed:
             return False
-        if self.values[name].uniform and name in self.stored:
+        if is_far or (self.values[name].uniform and name in self.stored):
             return True
         return not is_repeatable(maker, self.dag)
 
+    def _from_memory(self, calls: Sequence[BaseCall]) -> Iterator[str]:
+        made = {value.id for call in calls for value in call.results}
+        for call in calls:
+            yield from (name for name in own_reads(call, self.dag) if name not in made)
+            yield from (*whole_reads(call, self.dag), *_read_by_later_passes(call))
+
     def _graph(self, calls: Sequence[BaseCall], unmade: set[str]) -> Graph:
-        """Takes from `unmade` the stored values that these calls are the first to hand on."""
+        """Takes from `unmade` the values that these calls are the first to hand on."""
         extent = kernel_extent(calls)
         own = (call for call in calls if extent_of(call) == extent)
         results = [value.id for call in own for value in call.results if value.id in unmade]

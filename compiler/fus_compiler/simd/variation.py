@@ -14,6 +14,8 @@ from fus_compiler.kernel_ir.builder import TRUE
 from fus_compiler.kernel_ir.walk import blocks, operands, reads
 from fus_compiler.library.primitives import Array, evaluate
 
+_SUMS = ("add", "subtract")
+
 
 @dataclass
 class Variation:
@@ -76,6 +78,8 @@ class Variation:
         match expression:
             case k.Operation() if expression in self.offsets or self._follow(expression):
                 varies = False
+            case k.Operation(dtype, op, exact=True) if dtype.is_float and op not in _SUMS:
+                varies = True  # Another kernel may have vectors, whose functions round otherwise.
             case k.Read(variable=variable):
                 varies = variable in self.vectors
             case k.Load(address=address) if address.memory in self.memories or expression.width > 1:
