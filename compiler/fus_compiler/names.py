@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+_LONGEST_HINT = 128
+
 
 def c_word(text: str) -> str:
     """ASCII letters, digits and single inner underscores; `σ` becomes `sigma`."""  # noqa: RUF002
@@ -24,7 +26,7 @@ class Names:
         self._uses: dict[str, int] = {}
 
     def fresh(self, prefix: str, hint: str) -> str:
-        name = stem = prefix + c_word(hint)
+        name = stem = prefix + c_word(hint[-_LONGEST_HINT:])
         while name in self._uses:
             self._uses[stem] += 1
             name = f"{stem}_v{self._uses[stem]}"

@@ -1,8 +1,8 @@
 """The numbers, types and shapes of the arguments that each call with one result demands."""
 
-from functools import lru_cache
-from itertools import product
+from functools import lru_cache, reduce
 from math import prod
+from operator import or_
 
 from fus_ir.dag import (
     Assemble,
@@ -122,8 +122,6 @@ def _check_reduce(call: Reduce, where: Steps, args: list[Type], result: Type) ->
     expect((*where, "args"), args, [Type(dtype, result.shape + reduced)])
     if not _can_reduce(call.op, dtype, result.dtype):
         refuse(where, f"{call.op} cannot take {dtype} and give {result.dtype}")
-    if 0 in reduced and call.op in ("min", "max", "argmin", "argmax"):
-        refuse((*where, "args", 0), f"{call.op} of no entries has no value")
 
 
 def _can_reduce(op: str, dtype: DType, result: DType) -> bool:
@@ -152,9 +150,19 @@ def _first_gap(regions: tuple[View, ...], shape: Shape) -> int | None:
     """The first scalar that none of `regions`, which are in bounds, writes."""
     if View.dense(shape) in regions:
         return None
-    written = bytearray(prod(shape))
-    for region in regions:
-        axes = zip(region.shape, region.strides, strict=True)
-        for steps in product(*([i * stride for i in range(length)] for length, stride in axes)):
-            written[region.offset + sum(steps)] = 1
-    return written.index(0) if 0 in written else None
+    written = reduce(or_, map(_scalars_of, regions), 0)
+    gap = (~written & (written + 1)).bit_length() - 1
+    return gap if gap < prod(shape) else None
+
+
+def _scalars_of(view: View) -> int:
+    """A bit for each. Doubling takes a few shifts for an axis, however long it is."""
+    bits, first = 1, view.offset
+    for length, stride in zip(view.shape, view.strides, strict=True):
+        first += min((length - 1) * stride, 0)
+        covered = 1
+        while covered < length:
+            more = min(covered, length - covered)
+            bits |= bits << more * abs(stride)
+            covered += more
+    return bits << first

@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from fus_ir import limits
 from fus_ir.diagnostics import Position
 from fus_ir.types import BATCH_SIZE, DType, Extent, Model, Shape, View
 
@@ -70,7 +71,7 @@ class Constant(Model):
     """
 
     dtype: DType
-    data: tuple[Number, ...]
+    data: tuple[Number, ...] = Field(fail_fast=True)
     view: View | None = None
 
 
@@ -85,7 +86,7 @@ class BaseCall(Model):
     args: tuple[Operand, ...]
     results: tuple[Value, ...]
     at: Position
-    flops: int = Field(default=0, ge=0)
+    flops: int = Field(default=0, ge=0, le=limits.FLOPS)
     """Arithmetic operations for one element; an estimate where a run-time exit decides."""
 
     @property
@@ -312,7 +313,7 @@ class Graph(Model):
     """Calls in an order in which they can run. A graph sees nothing but its parameters."""
 
     parameters: tuple[Value, ...]
-    calls: tuple[Call, ...]
+    calls: tuple[Call, ...] = Field(fail_fast=True)
     results: tuple[Operand, ...]
 
     def values(self) -> dict[str, Value]:

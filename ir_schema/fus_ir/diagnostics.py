@@ -4,15 +4,19 @@ import json
 import unicodedata
 from dataclasses import dataclass
 
+from pydantic import Field
+
 from fus_ir.types import Model
+
+_CHARACTERS_BESIDE_CARET = 120
 
 
 class Position(Model):
     """A place in a program. Lines and columns count from 1, columns in characters."""
 
     file: str
-    line: int
-    column: int
+    line: int = Field(ge=1, lt=2**31)
+    column: int = Field(ge=1, lt=2**31)
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}:{self.column}"
@@ -30,13 +34,20 @@ class Diagnostic:
     def __str__(self) -> str:
         lines = [(f"{self.where}: " if self.where else "") + f"error: {self.message}"]
         if self.source_line is not None and isinstance(self.where, Position):
-            before_caret = self.source_line[: self.where.column - 1].expandtabs(4)
-            lines.append("    " + self.source_line.expandtabs(4))
-            lines.append("    " + " " * sum(map(_terminal_cells, before_caret)) + "^")
+            lines += ("    " + line for line in _pointing(self.source_line, self.where.column))
         lines += [f"note: {note}" for note in self.notes]
         if self.hint:
             lines.append(f"hint: {self.hint}")
         return "\n".join(lines)
+
+
+def _pointing(line: str, column: int) -> tuple[str, str]:
+    """The line, or a generated program's long one in part, and a caret under it."""
+    before, after, room = line[: column - 1], line[column - 1 :], _CHARACTERS_BESIDE_CARET
+    before = before if len(before) <= room else "..." + before[-room:]
+    after = after if len(after) <= room else after[:room] + "..."
+    indent = sum(map(_terminal_cells, before.expandtabs(4)))
+    return (before + after).expandtabs(4), " " * indent + "^"
 
 
 def _terminal_cells(character: str) -> int:

@@ -38,8 +38,6 @@ def expect_count(where: Steps, found: Sequence[object], count: int, or_more: boo
 
 
 def check_view(view: View, where: Steps, size: int) -> None:
-    if 0 in view.shape:
-        return
     lowest = highest = view.offset
     for length, stride in zip(view.shape, view.strides, strict=True):
         if stride < 0:

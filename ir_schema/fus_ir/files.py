@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,6 +13,7 @@ from typing import TypeVar, cast, get_args
 from pydantic import JsonValue, ValidationError
 from pydantic_core import ErrorDetails, from_json
 
+from fus_ir import limits
 from fus_ir.dag import Dag
 from fus_ir.device import DeviceDescription
 from fus_ir.diagnostics import Diagnostic, Error, Position, json_path
@@ -22,6 +24,8 @@ File = TypeVar("File", Dag, Plan, DeviceDescription)
 
 LINE_WIDTH = 120
 MOST_DIAGNOSTICS = 5
+
+_flat = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
 def with_hash(dag: Dag) -> Dag:
@@ -34,16 +38,26 @@ def to_json(file: Dag | Plan) -> str:
 
 def _format(data: JsonValue, indent: str) -> str:
     """Breaks only what does not fit a line; `json.dumps` would give each number its own."""
-    flat = json.dumps(data, ensure_ascii=False, allow_nan=False)
     inner = indent + "  "
-    if len(indent) + len(flat) <= LINE_WIDTH:
+    if _room_after(data, LINE_WIDTH) >= 0 and len(indent) + len(flat := _flat(data)) <= LINE_WIDTH:
         return flat
     if isinstance(data, dict):
-        items = (f"{inner}{_format(k, '')}: {_format(v, inner)}" for k, v in data.items())
+        items = (f"{inner}{_flat(k)}: {_format(v, inner)}" for k, v in data.items())
         return "{\n" + ",\n".join(items) + f"\n{indent}}}"
     if isinstance(data, list) and data and isinstance(data[0], dict):
         return "[\n" + ",\n".join(inner + _format(item, inner) for item in data) + f"\n{indent}]"
-    return flat
+    return _flat(data)
+
+
+def _room_after(data: JsonValue, room: int) -> int:
+    """No less than the truth. It saves spelling a large part out again at each level above it."""
+    parts = data.values() if isinstance(data, dict) else data if isinstance(data, list) else ()
+    room -= len(parts) * (len('"": , ') if isinstance(data, dict) else len(", "))
+    for part in parts:
+        if room < 0:
+            break
+        room = _room_after(part, room) if isinstance(part, dict | list) else room - 1
+    return room
 
 
 def read_dag(path: Path) -> Dag:
@@ -66,12 +80,32 @@ def read_device(path: Path) -> DeviceDescription:
 def _read(model: type[File], path: Path) -> File:
     text = read_text(path)
     with blaming(path):
+        _check_length(text)
         try:
-            return model.model_validate_json(text)
+            file = model.model_validate_json(text)
         except ValidationError as error:
             data = _parse_json(text)
             _check_header(model, data)
             raise Error(*_field_faults(error, data)[:MOST_DIAGNOSTICS]) from None
+        json.loads(text, object_pairs_hook=_check_keys, parse_float=len, parse_int=len)
+    return file
+
+
+def _check_length(text: str) -> None:
+    """Counted in the text, since reading it as JSON is what would take the memory."""
+    for sign, what, limit in (
+        ("{", "objects", limits.JSON_OBJECTS),
+        (",", "entries", limits.JSON_ENTRIES),
+    ):
+        if text.count(sign) > limit:
+            raise Error(Diagnostic(f"this file has more than {limit:,} {what}"))
+
+
+def _check_keys(pairs: list[tuple[str, object]]) -> None:
+    """Readers keep the last of two, and so would ignore what someone added above it."""
+    if len(dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise Error(Diagnostic(f"the key {_flat(key)} stands twice in one object"))
 
 
 def _parse_json(text: str) -> JsonValue:
@@ -142,13 +176,21 @@ def blaming(path: Path) -> Iterator[None]:
 
 
 def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise Error(Diagnostic(f"cannot read this file: {error.strerror}", str(path))) from None
-    except UnicodeDecodeError as error:
-        message = f"the file's encoding is not UTF-8 (see byte {error.start})"
-        raise Error(Diagnostic(message, str(path), hint="save it as UTF-8")) from None
+    with blaming(path):
+        try:
+            with path.open("rb") as file:
+                content = file.read(limits.FILE_BYTES + 1)
+        except OSError as error:
+            raise Error(Diagnostic(f"cannot read this file: {error.strerror}")) from None
+        if len(content) > limits.FILE_BYTES:
+            raise Error(Diagnostic(f"this file has more than {limits.FILE_BYTES:,} bytes"))
+        try:
+            # UTF-16 with no mark would pass for UTF-8, but for its zero bytes.
+            return content.replace(b"\0", b"\xff").decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            message = f"the file's encoding is not UTF-8 (see line {line})"
+            raise Error(Diagnostic(message, hint="save it as UTF-8")) from None
 
 
 @contextmanager

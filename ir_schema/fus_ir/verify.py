@@ -6,10 +6,14 @@ view stays inside its value, and every call has the types that its kind demands.
 
 import hashlib
 import json
-from collections.abc import Collection, Mapping, Sequence
+import re
+import sys
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache
 from math import prod
 from typing import NamedTuple
 
+from fus_ir import limits
 from fus_ir.call_rules import check_indices, check_primitive
 from fus_ir.dag import (
     Apply,
@@ -34,10 +38,14 @@ from fus_ir.dag import (
 from fus_ir.diagnostics import Diagnostic, Error
 from fus_ir.expectations import Steps, Type, check_view, expect, expect_count, refuse
 from fus_ir.extent_rules import check_extents, reads_index
+from fus_ir.size_rules import check_sizes
 from fus_ir.types import BATCH_SIZE, DType
 
 MAIN: Steps = ("main",)
 DRAW_ARITY = {"normal": 0, "spd": 0, "between": 2, "near": 2}
+_LARGEST_FLOATS = {DType.F32: 3.4028235e38, DType.F64: sys.float_info.max}
+_ID = re.compile(r"%[0-9]+|[^\s/=%]+")
+"""The compiler keeps `/`, `=`, `%` and spaces for the ids that it makes, which must be new."""
 
 
 class GraphType(NamedTuple):
@@ -55,8 +63,10 @@ class Context(NamedTuple):
 
 def verify_dag(dag: Dag) -> None:
     """Raises `Error` with the JSON path and the reason of the first fault."""
+    check_sizes(dag)
+    _check_names(dag)
     # A function becomes callable only after its own check, which rules out recursion.
-    context = Context({}, dag.headers, (BATCH_SIZE, *dag.sizes))
+    context = Context({}, dag.headers, frozenset(dag.sizes))
     with_index: set[str] = set()
     for name, function in dag.functions.items():
         context.functions[name] = _check_graph(function, ("functions", name), context)
@@ -81,11 +91,35 @@ def content_hash(dag: Dag) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
+def _check_names(dag: Dag) -> None:
+    """Callers spell these in their code, so they are held to what a program could call them."""
+    names: dict[Steps, str] = {("outputs", n): name for n, name in enumerate(dag.outputs)}
+    for number, value in enumerate(dag.main.parameters):
+        at = (*MAIN, "parameters", number)
+        names[*at, "id"] = value.id
+        names |= {(*at, "rows", n): size for n, size in enumerate(value.rows) if type(size) is str}
+    for where, name in names.items():
+        if not name.isidentifier():
+            refuse(where, f"{name!r} is not a name that a program could use")
+    for size in dag.sizes:
+        length = dag.params.get(size, "0")
+        if not re.fullmatch("0|[1-9][0-9]{0,18}", length) or int(length) > limits.TABLE_LENGTH:
+            reason = f"a table's size is a whole number from 0 to {limits.TABLE_LENGTH}"
+            refuse(("params", size), reason)
+
+
+def _check_id(id: str, where: Steps) -> None:
+    if not _ID.fullmatch(id):
+        refuse(where, "an id is `%` and a number, or else text with no space, `/`, `=` or `%`")
+
+
 def _check_outputs(dag: Dag) -> None:
+    expect_count(("outputs",), dag.outputs, 1, or_more=True)
     expect_count(("outputs",), dag.outputs, len(dag.main.results))
     unclaimed = {value.id for call in dag.main.calls for value in call.results}
+    firsts: dict[str, int] = {}
     for index, (name, result) in enumerate(zip(dag.outputs, dag.main.results, strict=True)):
-        if name in dag.outputs[:index]:
+        if firsts.setdefault(name, index) != index:
             refuse(("outputs", index), f"'{name}' is output twice")
         if not isinstance(result, Use) or result.view or result.value not in unclaimed:
             reason = "an output must be the whole result of a call, and no other output"
@@ -132,6 +166,7 @@ def _check_graph(graph: Graph, where: Steps, context: Context) -> GraphType:
         at = (*where, "calls", index)
         if call.id in call_ids:
             refuse((*at, "id"), f"two calls have the id '{call.id}'")
+        _check_id(call.id, (*at, "id"))
         call_ids.add(call.id)
         if where != MAIN and (isinstance(call, BatchCall) or any(x.rows for x in call.results)):
             refuse(at, "only the main graph makes tables, and has calls across the batch")
@@ -145,13 +180,14 @@ def _check_graph(graph: Graph, where: Steps, context: Context) -> GraphType:
 
 
 def _check_value(value: Value, where: Steps, context: Context, is_in_main: bool) -> None:
+    _check_id(value.id, (*where, "id"))
     if value.uniform and not is_in_main:
         refuse((*where, "uniform"), "only the main graph marks values as uniform")
     if value.uniform and value.rows:
         refuse((*where, "uniform"), "a table is not marked as uniform")
     for index, length in enumerate(value.rows):
         if isinstance(length, str):
-            _check_size(length, (*where, "rows", index), set(context.sizes) - {BATCH_SIZE})
+            _check_size(length, (*where, "rows", index), context.sizes)
 
 
 def _as_taken(call: Call, where: Steps, args: list[Type], context: Context) -> list[Type]:
@@ -207,8 +243,9 @@ def _operand_type(operand: Operand, where: Steps, values: Mapping[str, Value]) -
 def _constant_type(constant: Constant, where: Steps) -> Type:
     if constant.dtype.is_storage:
         refuse(where, f"no constant has the storage type {constant.dtype}")
+    holds = _test_for(constant.dtype.real)
     for index, number in enumerate(constant.data):
-        if not _holds(constant.dtype.real, number):
+        if not holds(number):
             refuse((*where, index), f"{json.dumps(number)} is not of type {constant.dtype}")
     parts = 2 if constant.dtype.is_complex else 1
     scalars = len(constant.data) // parts if constant.view else 1
@@ -216,17 +253,24 @@ def _constant_type(constant: Constant, where: Steps) -> Type:
     return Type(constant.dtype, (scalars,) if constant.view else ())
 
 
-def _holds(dtype: DType, number: Number) -> bool:
-    if isinstance(number, bool) or dtype is DType.BOOL:
-        return isinstance(number, bool) and dtype is DType.BOOL
+@cache
+def _test_for(dtype: DType) -> Callable[[Number], bool]:
+    if dtype is DType.BOOL:
+        return lambda number: isinstance(number, bool)
+    if dtype.is_float:
+        most = _LARGEST_FLOATS[dtype]
+        return lambda number: (
+            isinstance(number, str) or (type(number) is not bool and abs(number) <= most)
+        )
     count = 1 << 8 * dtype.bytes
     least = 0 if dtype.is_unsigned else -count // 2
-    return dtype.is_float or (isinstance(number, int) and least <= number < least + count)
+    return lambda number: type(number) is int and least <= number < least + count
 
 
 def _check_call(
     call: Call, where: Steps, args: list[Type], results: list[Type], context: Context
 ) -> None:
+    expect_count((*where, "results"), results, 1, or_more=True)
     match call:
         case BatchReduce() | BatchScan() if (call.op is None) == (call.function is None):
             refuse(where, "this call needs either an op or a function")
@@ -235,7 +279,6 @@ def _check_call(
             expect((*where, "args"), args, function.parameters)
             expect((*where, "results"), results, function.results)
         case Combining(function=str(name)):
-            expect_count((*where, "results"), results, 1, or_more=True)
             expect((*where, "args"), args[: len(results)], results)
             if _function(name, where, context) != (results + args, results):
                 reason = "must take the earlier values, then all arguments, and give the results"
@@ -245,9 +288,6 @@ def _check_call(
                 refuse((*where, "function"), f"{call.function!r} is not a C identifier")
             if call.header not in context.headers:
                 refuse((*where, "header"), f"'{call.header}' is not among the headers")
-            expect_count((*where, "results"), results, 1, or_more=True)
-            if any(0 in type.shape for type in (*args, *results)):
-                refuse(where, "C++ has no empty arrays, so an extern call cannot pass one")
         case Branch():
             expect((*where, "args"), args[:1], [Type(DType.BOOL)])
             wanted = GraphType(args[1:], results)
@@ -262,7 +302,7 @@ def _check_call(
         case _:
             expect_count((*where, "results"), results, 1)
             check_primitive(call, where, args, results[0])
-            if isinstance(call, Size):
+            if isinstance(call, Size) and call.name != BATCH_SIZE:
                 _check_size(call.name, (*where, "name"), context.sizes)
 
 

@@ -4,6 +4,8 @@ from itertools import product
 from typing import get_args
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fus_compiler.frontend.parse import parse_source
 from fus_ir.dag import ElementwiseOp
@@ -53,7 +55,7 @@ FAULTS_IN_CALLS = [
     (ASSEMBLE, ["args", 1], constant("c64", 1.0), ".args[1].data", "is 1, but must be 2"),
     (ASSEMBLE, ["args", 1], constant("c64", 1.0, "inf"), ".args[1]", "is c64, but must be f32"),
     (CONTRACT, ["results", 0, "uniform"], True, ".results[0].uniform", "'A' differs"),
-    (ELEMENTWISE, ["results"], [], ".results", "is 0, but must be 1"),
+    (ELEMENTWISE, ["results"], [], ".results", "is 0, but must be at least 1"),
     (ELEMENTWISE, ["op"], "add", ".args", "is 1, but must be 2"),
     (ELEMENTWISE, ["op"], "isnan", "", "isnan cannot take f32 and give f32"),
     (ELEMENTWISE, ["args", 0], use("u", [2], [1]), ".args[0]", "is f32[2], but must be f32[3]"),
@@ -65,7 +67,14 @@ FAULTS_IN_CALLS = [
     (REDUCE, ["op"], "any", "", "any cannot take f32 and give i64"),
     (REDUCE, ["results", 0, "dtype"], "f32", "", "argmax cannot take f32 and give f32"),
     (REDUCE, ["results", 0, "shape"], [3], ".args[0]", "is f32[2], but must be f32[3]"),
-    (REDUCE, ["args", 0], use("v", [0], [1]), ".args[0]", "argmax of no entries"),
+    (REDUCE, ["args", 0], use("v", [0], [1]), ".args[0].view.shape", "holds nothing"),
+    (REDUCE, ["results", 0, "shape"], [0], ".results[0].shape", "holds nothing"),
+    (APPLY, ["results"], [], ".results", "is 0, but must be at least 1"),
+    (APPLY, ["id"], "to_chosen/then", ".id", "no space, `/`, `=` or `%`"),
+    (APPLY, ["results", 0, "id"], "", ".results[0].id", "an id is `%` and a number, or"),
+    (APPLY, ["results", 0, "id"], "%trip", ".results[0].id", "an id is `%` and a number, or"),
+    (ASSEMBLE, ["args", 1, "data"], [1e39], ".args[1].data[0]", "1e+39 is not of type f32"),
+    (ASSEMBLE, ["args", 1, "data"], [10**400], ".args[1].data[0]", "is not of type f32"),
     (ASSEMBLE, ["regions", 1, "offset"], 1, ".regions", "no region covers scalar 2"),
     (ASSEMBLE, ["regions", 1, "offset"], 3, ".regions[1]", "3 to 3, but there are 3"),
     (ASSEMBLE, ["regions", 0], view([3], [1]), ".args[0]", "is f32[2], but must be f32[3]"),
@@ -96,6 +105,9 @@ FAULTS = [
     (["functions", "square", "calls", 0], RECURSIVE, "functions.square.calls[0].function",
      "'square' is not among the functions defined before"),
     (["outputs"], ["row"], "outputs", "is 1, but must be 2"),
+    (["outputs"], [], "outputs", "is 0, but must be at least 1"),
+    (["outputs", 1], "a, b", "outputs[1]", "not a name that a program could use"),
+    (["main", "parameters", 1, "id"], "*/", "main.parameters[1].id", "not a name that"),
     (["outputs", 1], "row", "outputs[1]", "'row' is output twice"),
     (["main", "results", 1], use("row"), "main.results[1]", "and no other output"),
     (["main", "results", 1], use("A"), "main.results[1]", "whole result of a call"),
@@ -143,14 +155,23 @@ def test_only_the_right_hash_is_accepted():
     verify_dag(dag.model_copy(update={"name": "other", "hash": fault.hint.split()[-1]}))
 
 
-def test_an_empty_view_may_start_anywhere_but_a_contraction_needs_numbers():
-    def with_contraction(dtype, name):
-        nothing = use(name, [0], [1], 99)
-        calls = [*EXAMPLE["main"]["calls"], call("contract", [nothing] * 2, value("z", dtype))]
-        return as_dag(edited(EXAMPLE, ["main", "calls"], calls))
+def test_a_contraction_needs_numbers():
+    contraction = call("contract", [use("flag", [2], [0])] * 2, value("z", "bool"))
+    dag = as_dag(edited(EXAMPLE, ["main", "calls"], [*EXAMPLE["main"]["calls"], contraction]))
+    assert "cannot be of type bool" in the_fault(dag).message
 
-    verify_dag(with_contraction("f32", "A"))
-    assert "cannot be of type bool" in the_fault(with_contraction("bool", "flag")).message
+
+@given(st.lists(st.lists(st.tuples(st.integers(1, 5), st.integers(-4, 4)), max_size=3), max_size=4))
+def test_the_first_gap_is_the_first_scalar_that_no_region_reaches(axes_of_regions):
+    regions, reached = [], set()
+    for axes in axes_of_regions:
+        steps = [sum(at) for at in product(*([i * s for i in range(n)] for n, s in axes))]
+        regions.append(view([n for n, _ in axes], [s for _, s in axes], -min(steps)))
+        reached |= {step - min(steps) for step in steps}
+    args = [constant("f32", 0, seen=view(r["shape"], [0] * len(r["shape"]))) for r in regions]
+    assembly = call("assemble", args, value("z", "f32", 64), regions=regions)
+    fault = the_fault(as_dag(edited(EXAMPLE, ["main", "calls", 0], assembly)))
+    assert f"no region covers scalar {min(set(range(64)) - reached)} " in fault.message
 
 
 def test_every_operation_has_a_signature():

@@ -8,7 +8,6 @@ from math import prod
 
 import numpy as np
 
-from fus_compiler.frontend import limits
 from fus_compiler.frontend.arithmetic import apply, convert, promote, readable
 from fus_compiler.frontend.builder import Builder
 from fus_compiler.frontend.graph import Tensor, Var, check_shape, filled, known
@@ -17,6 +16,7 @@ from fus_compiler.frontend.operations import Assemble, Contract, Elementwise, Re
 from fus_compiler.frontend.promotion import check_order
 from fus_compiler.frontend.source import Fault
 from fus_compiler.library import primitives
+from fus_ir import limits
 from fus_ir.dag import ReduceOp
 from fus_ir.types import DType, Shape
 
@@ -32,6 +32,7 @@ def reshape(b: Builder, x: Tensor, shape: Shape) -> Tensor:
         return x.viewed(layout)
     if x.is_known:
         check_shape(shape, limits.CONSTANT_SCALARS)
+        b.spend(x.size // 256)
         return known(x.array.reshape(shape), x.weak)
     copy = b.compute(Elementwise("copy"), [x], Var(x.dtype, x.shape), x.weak)
     return copy.viewed(Layout.dense(shape))

@@ -8,7 +8,6 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from fus_compiler.frontend import limits
 from fus_compiler.frontend.arithmetic import convert, where
 from fus_compiler.frontend.builder import Block, Builder, Gate, loops_behind
 from fus_compiler.frontend.graph import Tensor, Var, filled
@@ -28,11 +27,13 @@ from fus_compiler.frontend.state import RESULT, Doubts, Flag, Path, State
 from fus_compiler.frontend.tables import Table
 from fus_compiler.frontend.values import Value, describe, leaves, outline, with_leaves
 from fus_compiler.library.primitives import PRIMITIVES
+from fus_ir import limits
 
 T = TypeVar("T")
 
 _SPECULATED_INSTRUCTIONS = 16
 """Below this, running both sides costs less than a branch does."""
+_NAMES_PER_STEP = 16
 
 _Pair = tuple[Tensor | None, Tensor | None]
 """A tensor on each side. None where no element that takes that side will read it."""
@@ -76,6 +77,7 @@ def fork(
     pairs: list[_Pair] = [(states[0].flag(flag), states[1].flag(flag)) for flag in Flag]
     values: dict[str, Value] = {}
     changed: list[str] = []
+    b.spend(len(states[0].values) // _NAMES_PER_STEP)
     for name in states[0].values | states[1].values:
         holders = _holders(b, condition, name, states, doubts)
         if holders:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from fus_compiler.frontend import limits
 from fus_compiler.frontend.graph import Body, Node, Tensor, Var, check_shape, vars_of
 from fus_compiler.frontend.operations import Lookup, Operation
 from fus_compiler.frontend.source import Fault, LimitFault, Loops, Place
+from fus_ir import limits
 from fus_ir.dag import ElementwiseOp
 from fus_ir.types import DType
 
@@ -163,6 +163,9 @@ class Builder:
         if self.block.weight > limits.INLINED_WEIGHT:
             message = "the program is too large once each function is written out at its calls"
             raise LimitFault(message, hint="call the function from a loop")
+        if any(body.depth >= limits.INLINED_DEPTH for body in node.bodies):
+            message = f"functions, branches and loops nest more than {limits.INLINED_DEPTH} deep"
+            raise LimitFault(message)
         return node.results
 
     def compute(

@@ -8,11 +8,11 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from fus_compiler.frontend import limits, operations
+from fus_compiler.frontend import operations
 from fus_compiler.frontend.graph import Body, Node, Tensor, Var
 from fus_compiler.frontend.layout import Layout
 from fus_compiler.frontend.source import LimitFault, Place
-from fus_ir import dag
+from fus_ir import dag, limits
 from fus_ir.diagnostics import Position
 
 
@@ -22,6 +22,12 @@ def constant(x: Tensor) -> dag.Constant:
     numbers = [n if math.isfinite(n) else str(n) for n in parts.tolist()]
     layout = Layout.dense(array.shape).broadcast(x.shape)
     return dag.Constant(dtype=x.dtype, data=tuple(numbers), view=layout.view() if x.shape else None)
+
+
+def check_constants(scalars_so_far: int, at: Place | None) -> None:
+    if scalars_so_far > (limit := limits.ALL_CONSTANT_SCALARS):
+        message = f"the constants hold more than {limit:,} scalars, counted at each use"
+        raise LimitFault(message, at, "pass a large array as a `uniform` or a `table`")
 
 
 def _namer() -> Callable[[str | None], str]:
@@ -37,12 +43,15 @@ def _namer() -> Callable[[str | None], str]:
 
 
 class Exporter:
-    def __init__(self) -> None:
+    def __init__(self, constant_scalars: int = 0) -> None:
+        """`constant_scalars` are those that the DAG holds outside its graphs."""
         self.functions: dict[str, dag.Graph] = {}
         self.headers: dict[str, str] = {}
         self.lines: dict[str, dict[int, str]] = {}
         self._function_names: dict[Body, str] = {}
         self._fresh_function_name = _namer()
+        self._constant_scalars = constant_scalars
+        self._at: Place | None = None
 
     def graph(
         self,
@@ -64,12 +73,15 @@ class Exporter:
 
         def operand(x: Tensor) -> dag.Operand:
             if not isinstance(x.base, Var):
+                self._constant_scalars += x.compact_array.size
+                check_constants(self._constant_scalars, self._at)
                 return constant(x)
             return dag.Use(value=values[x.base].id, view=None if x.whole_var else x.layout.view())
 
         parameters = [define(var) for var in (*body.parameters, *captures)]
         calls = []
         for node in body.nodes:
+            self._at = node.at
             captured = list(dict.fromkeys(var for inner in node.bodies for var in inner.captures))
             common = {
                 "id": fresh_call_id(_call_name(node)),

@@ -8,12 +8,12 @@ from math import prod
 
 import numpy as np
 
-from fus_compiler.frontend import limits
 from fus_compiler.frontend.bounds import fits
 from fus_compiler.frontend.builder import Builder
 from fus_compiler.frontend.graph import Tensor, check_shape, known
 from fus_compiler.frontend.source import Fault
 from fus_compiler.library.primitives import PRIMITIVES, Array, evaluate
+from fus_ir import limits
 from fus_ir.dag import ElementwiseOp
 from fus_ir.types import DType
 

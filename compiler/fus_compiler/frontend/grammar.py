@@ -7,6 +7,7 @@ built in memory, once per process.
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import count
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
@@ -14,8 +15,9 @@ from ply import yacc
 
 from fus_compiler.frontend import syntax as s
 from fus_compiler.frontend.lexer import TOKENS, Token, tokenize
-from fus_compiler.frontend.source import Source
+from fus_compiler.frontend.source import LimitFault, Source
 from fus_compiler.frontend.syntax_errors import explain
+from fus_ir import limits
 
 PRECEDENCE = (
     ("left", "OR"),
@@ -206,13 +208,14 @@ _START: Rules = {
 }
 
 
-def parse_program(source: Source) -> s.Block:
-    program: s.Block = _parse("PROGRAM", source)
+def parse_program(source: Source, token_numbers: Iterator[int]) -> s.Block:
+    """A program's files take their `token_numbers` from one count."""
+    program: s.Block = _parse("PROGRAM", source, token_numbers)
     return program
 
 
 def parse_expression(source: Source) -> s.Expression:
-    expression: s.Expression = _parse("VALUE", source)
+    expression: s.Expression = _parse("VALUE", source, count())
     return expression
 
 
@@ -220,12 +223,15 @@ class _Rejected(Exception):
     pass
 
 
-def _parse(goal: str, source: Source) -> Any:
+def _parse(goal: str, source: Source, token_numbers: Iterator[int]) -> Any:
     taken: list[Token | None] = []
 
     def feed(tokens: Iterable[Token]) -> Iterator[object]:
         yield SimpleNamespace(type=goal, value=None)
-        for token in tokens:
+        for token, number in zip(tokens, token_numbers, strict=False):
+            if number == limits.TOKENS:
+                message = f"the program's files have more than {number:,} words and signs"
+                raise LimitFault(message, token.at)
             taken.append(token)
             yield SimpleNamespace(type=token.type, value=token)
         taken.append(None)
@@ -262,6 +268,7 @@ def tables() -> Any:
 
 def _reducer(action: Action) -> Callable[[Any], None]:
     def reduce(production: Any) -> None:
-        production[0] = action(*production[1:])
+        result, *symbols = production.slice
+        result.value = action(*[symbol.value for symbol in symbols])
 
     return reduce

@@ -11,7 +11,6 @@ from math import prod
 
 import numpy as np
 
-from fus_compiler.frontend import limits
 from fus_compiler.frontend.layout import Box, Layout
 from fus_compiler.frontend.operations import (
     Apply,
@@ -29,6 +28,7 @@ from fus_compiler.frontend.operations import (
 )
 from fus_compiler.frontend.source import LimitFault, Loops, Place
 from fus_compiler.library.primitives import Array
+from fus_ir import limits
 from fus_ir.dag import ElementwiseOp
 from fus_ir.types import DType, Extent, Shape, type_name
 
@@ -132,10 +132,10 @@ class Tensor:
     @cached_property
     def compact_array(self) -> Array:
         """`array`, with each axis along which nothing changes cut to one entry."""
-        array = self.array
-        for axis, stride in enumerate(self.layout.strides):
+        array = self.array[*(slice(None if stride else 1) for stride in self.layout.strides), ...]
+        for axis in range(array.ndim):
             first = array[(slice(None),) * axis + (slice(1),)]
-            if stride == 0 or (_bits(array) == _bits(first)).all():
+            if (_bits(array) == _bits(first)).all():
                 array = first
         return array
 
@@ -186,6 +186,12 @@ def check_shape(shape: Shape, most_scalars: int = limits.VALUE_SCALARS) -> None:
         )
 
 
+def check_rows(rows: Extent) -> None:
+    check_shape(tuple(1 for _ in rows))
+    if (count := prod(n for n in rows if isinstance(n, int))) > limits.TABLE_LENGTH:
+        raise LimitFault(f"this table has {count:,} rows; the limit is {limits.TABLE_LENGTH:,}")
+
+
 def known(numbers: object, weak: bool = True) -> Tensor:
     array = np.asarray(numbers)
     return Tensor(array.ravel(), Layout.dense(array.shape), weak)
@@ -216,11 +222,16 @@ class Body:
 
     @cached_property
     def flops(self) -> int:
-        return sum(node.flops for node in self.nodes)
+        return min(sum(node.flops for node in self.nodes), limits.FLOPS)
 
     @cached_property
     def weight(self) -> int:
         return sum(node.weight for node in self.nodes)
+
+    @cached_property
+    def depth(self) -> int:
+        """Of the functions, branches and loops inside each other."""
+        return max((1 + body.depth for node in self.nodes for body in node.bodies), default=0)
 
 
 def vars_of(tensors: Iterable[Tensor]) -> Iterator[Var]:
@@ -273,7 +284,8 @@ class Node:
                 count = self.args[0]
                 trips = int(count.array) if count.is_known else _GUESSED_TRIPS
                 may_end_early = not body.results[0].is_known
-                return body.flops * (min(trips, _GUESSED_TRIPS) if may_end_early else trips)
+                trips = min(trips, _GUESSED_TRIPS) if may_end_early else trips
+                return min(body.flops * trips, limits.FLOPS)
         return max((body.flops for body in self.bodies), default=0)
 
     @cached_property
@@ -281,4 +293,4 @@ class Node:
         """Roughly how much code it becomes. A large operation is a loop in the kernel."""
         if self.bodies:
             return 1 + sum(body.weight for body in self.bodies)
-        return 1 + min(self.flops, 512) // 32
+        return 1 + min(self.flops, 512) // 32 + len(self.args) // 32

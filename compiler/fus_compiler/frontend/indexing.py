@@ -5,6 +5,7 @@ time, or a long array of constant ones, becomes a gather or a scatter.
 """
 
 from collections.abc import Sequence
+from math import prod
 
 import numpy as np
 
@@ -36,12 +37,14 @@ _REMEMBERED_WRITES = 128
 def read(b: Builder, x: Tensor, indices: Sequence[Value]) -> Tensor:
     selection = select(b, x, indices)
     check_shape(selection.shape)
-    shape = selection.plain_shape
-    if 0 in shape:
+    if 0 in selection.shape:
         return x.viewed(Layout.dense(selection.shape))
     if not selection.picks:
-        plain = read_box(b, x, selection.box)
-    elif layout := _strided_picks(selection, x):
+        return reshape(b, read_box(b, x, selection.box), selection.shape)
+    shape = selection.plain_shape
+    if all(pick.is_known for pick in selection.picks.values()):
+        b.spend(prod(shape if x.is_known else selection.picks_shape) // 256)
+    if layout := _strided_picks(selection, x):
         plain = x.viewed(layout)
     elif x.is_known and all(pick.is_known for pick in selection.picks.values()):
         source = x.viewed(selection.region(x.layout)).array

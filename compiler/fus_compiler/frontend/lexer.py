@@ -13,7 +13,8 @@ from typing import Any, NoReturn
 
 from ply import lex
 
-from fus_compiler.frontend.source import Fault, Place, Source
+from fus_compiler.frontend.source import Fault, LimitFault, Place, Source
+from fus_ir import limits
 
 # fmt: off
 KEYWORDS = (
@@ -52,7 +53,7 @@ _LOOKALIKES = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Token:
     type: str
     text: str
@@ -83,10 +84,23 @@ def _name(text: str, at: Place) -> str:
     if not text.isidentifier():
         stray = next(i for i, c in enumerate(text) if not (("_" if i else "") + c).isidentifier())
         _refuse_character(Place(at.source, at.offset + stray))
+    if len(text) > limits.NAME_CHARACTERS:
+        raise LimitFault(f"this name has more than {limits.NAME_CHARACTERS:,} characters", at)
     return unicodedata.normalize("NFKC", text)
 
 
+def _plain_number(text: str) -> int | float | None:
+    """Nearly every number is one of these, and a generated program may hold many."""
+    if re.fullmatch(r"[0-9]+\.[0-9]*([eE][-+]?[0-9]+)?", text):
+        return float(text)
+    return int(text) if re.fullmatch("0|[1-9][0-9]{0,17}", text) else None
+
+
 def _number(text: str, at: Place) -> object:
+    if (plain := _plain_number(text)) is not None:
+        return plain
+    if len(text) > limits.NAME_CHARACTERS:
+        raise LimitFault(f"this number has more than {limits.NAME_CHARACTERS:,} characters", at)
     if re.fullmatch(r"0+[1-9]\d*", text):
         raise Fault("an integer cannot start with 0", at, f"write `{text.lstrip('0')}`")
     if parts := re.fullmatch(r"([\d.]+(?:[eE][-+]?\d+)?)([fFuUlL]+|[A-Za-z]\w*)", text):
@@ -114,8 +128,6 @@ def _refuse_character(at: Place) -> NoReturn:
         if character == "'" and (before.isalnum() or before in (")", "]")):
             raise Fault("`'` is not an operator", at, "a transpose is `.T`")
         raise Fault("this string is not closed on its line", at, f"end it with {character}")
-    if character == "\0":
-        raise Fault("the file's encoding is not UTF-8", at, "save it as UTF-8")
     if character.isascii() and character.isprintable():
         raise Fault(f"unexpected character `{character}`", at)
     plain = unicodedata.normalize("NFKC", character)

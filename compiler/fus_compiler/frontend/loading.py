@@ -4,14 +4,16 @@ These checks need no types, so they also cover code that is never elaborated.
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 
-from fus_compiler.frontend import limits, syntax
+from fus_compiler.frontend import syntax
 from fus_compiler.frontend.grammar import parse_program
 from fus_compiler.frontend.source import Fault, LimitFault, Place, Source
 from fus_compiler.library.directives import directives
+from fus_ir import limits
 from fus_ir.diagnostics import Error
 from fus_ir.files import read_text
 from fus_ir.verify import is_c_identifier
@@ -27,17 +29,23 @@ class Program:
     """By the name of each `extern` function."""
     used_files: list[Path] = field(default_factory=list)
     """The headers too."""
+    token_numbers: Iterator[int] = field(default_factory=count)
 
 
 def new_source(text: str, shown_path: str, stored_path: str, is_library: bool = False) -> Source:
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    source = Source(text, shown_path, stored_path, is_library)
+    source = Source(_as_unicode(text), shown_path, _as_unicode(stored_path), is_library)
     if len(text) > limits.SOURCE_CHARACTERS:
         message = (
             f"this file has {len(text):,} characters; the limit is {limits.SOURCE_CHARACTERS:,}"
         )
         raise LimitFault(message, Place(Source(text[:80], shown_path, stored_path), 0))
     return source
+
+
+def _as_unicode(text: str) -> str:
+    """A file's name may hold bytes that are no UTF-8, and a DAG cannot."""
+    return text.encode(errors="replace").decode()
 
 
 def load(source: Source) -> Program:
@@ -47,7 +55,7 @@ def load(source: Source) -> Program:
 
 
 def _load(program: Program, source: Source, chain: list[str], loaded: set[str]) -> syntax.Block:
-    statements = parse_program(source)
+    statements = parse_program(source, program.token_numbers)
     _check_places(statements)
     for statement in statements:
         match statement:
@@ -140,11 +148,13 @@ def _check_places(statements: syntax.Block) -> None:
 
 
 def _check_parameters(parameters: Iterable[syntax.Binding]) -> None:
-    seen: dict[str, syntax.Binding] = {}
+    seen: set[str] = set()
+    needs_default = False
     for parameter in parameters:
         name = parameter.name
         if name.text in seen:
             raise Fault(f"two parameters are called `{name.text}`", name.at)
-        if not parameter.value and any(earlier.value for earlier in seen.values()):
+        if not parameter.value and needs_default:
             raise Fault(f"`{name.text}` needs a default, as it follows one that has", name.at)
-        seen[name.text] = parameter
+        seen.add(name.text)
+        needs_default = parameter.value is not None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fus_compiler.frontend import indexing, limits
+from fus_compiler.frontend import indexing
 from fus_compiler.frontend.arithmetic import as_signed
 from fus_compiler.frontend.arrays import permute, reshape
 from fus_compiler.frontend.builder import Builder
@@ -15,6 +15,7 @@ from fus_compiler.frontend.selection import Selection, expanded, select
 from fus_compiler.frontend.source import Fault
 from fus_compiler.frontend.tables import Table, table_of
 from fus_compiler.frontend.values import Value
+from fus_ir import limits
 
 
 def read_table(b: Builder, table: Table, indices: Sequence[Value]) -> Tensor | Table:

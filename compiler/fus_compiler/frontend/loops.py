@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from fus_compiler.frontend import limits, syntax
+from fus_compiler.frontend import syntax
 from fus_compiler.frontend.branches import guard
 from fus_compiler.frontend.builder import Builder
 from fus_compiler.frontend.graph import Tensor, known
@@ -16,6 +16,7 @@ from fus_compiler.frontend.rolling import Range, roll
 from fus_compiler.frontend.source import Fault, LimitFault
 from fus_compiler.frontend.state import Flag, Path, State
 from fus_compiler.frontend.values import leaves
+from fus_ir import limits
 
 _SHORT_TRIPS = 64
 _MODEST_WEIGHT = 4096

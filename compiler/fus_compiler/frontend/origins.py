@@ -8,7 +8,6 @@ once for many uses, so there it is a placeholder, which each use replaces.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
 from typing import TypeVar, cast
 
 from fus_compiler.frontend.graph import Origins, Tensor
@@ -21,14 +20,14 @@ THE_ELEMENT: Origins = frozenset({"the element"})
 
 def tensors_in(value: object) -> Iterator[Tensor]:
     """Also the empty ones, and the bounds of slices."""
-    match value:
-        case Tensor():
+    pending = [value]
+    while pending:
+        if isinstance(value := pending.pop(), Tensor):
             yield value
-        case tuple() | list():
-            for item in value:
-                yield from tensors_in(item)
-        case slice(start=start, stop=stop, step=step):
-            yield from tensors_in((start, stop, step))
+        elif isinstance(value, tuple | list):
+            pending += reversed(value)
+        elif isinstance(value, slice):
+            pending += value.step, value.stop, value.start
 
 
 def origins_of(*values: object) -> Origins:
@@ -39,7 +38,7 @@ def with_origins(value: V, origins_for: Callable[[Tensor], Origins]) -> V:
     if isinstance(value, tuple):
         return cast(V, tuple(with_origins(item, origins_for) for item in value))
     if isinstance(value, Tensor) and (origins := origins_for(value)) != value.origins:
-        return replace(value, origins=origins)
+        return cast(V, Tensor(value.base, value.layout, value.weak, origins))
     return value
 
 

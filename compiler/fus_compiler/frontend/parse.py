@@ -36,6 +36,7 @@ def parse_text(text: str, path: Path, overrides: Mapping[str, str]) -> tuple[Dag
     """As `parse_file_and_uses`, if the file at `path` held `text`."""
     try:
         program = load(new_source(text, str(path), path.name))
-        return elaborate(program, path.name.removesuffix(".fus"), overrides), program.used_files
+        name = program.source.stored_path.removesuffix(".fus")
+        return elaborate(program, name, overrides), program.used_files
     except Fault as fault:
         raise Error(fault.diagnostic()) from None

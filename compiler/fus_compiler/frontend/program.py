@@ -6,17 +6,18 @@ that some loop can stay rolled.
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import TypeGuard
 
 from fus_compiler.frontend import syntax
 from fus_compiler.frontend.arithmetic import convert, harden
 from fus_compiler.frontend.builder import Assumptions, Builder
 from fus_compiler.frontend.draws import elaborate_draw
-from fus_compiler.frontend.export import Exporter
+from fus_compiler.frontend.export import Exporter, check_constants
 from fus_compiler.frontend.expressions import Evaluator, Scope
 from fus_compiler.frontend.externs import define_extern
 from fus_compiler.frontend.functions import define, shadow_globals
 from fus_compiler.frontend.grammar import parse_expression
-from fus_compiler.frontend.graph import Tensor, Var, check_shape
+from fus_compiler.frontend.graph import Tensor, Var, check_rows, check_shape
 from fus_compiler.frontend.library import library_names
 from fus_compiler.frontend.loading import Program, new_source
 from fus_compiler.frontend.outputs import finish_main
@@ -29,14 +30,16 @@ from fus_compiler.frontend.values import (
     Filtered,
     Type,
     Value,
-    as_integer,
     as_known,
+    as_length,
     as_tensor,
     describe,
 )
 from fus_ir.dag import Dag, Draw
 from fus_ir.files import with_hash
 from fus_ir.types import DType, Extent, type_name
+
+_SHOWN_SCALARS = 4096
 
 
 class _DefaultFloatChanged(Exception):
@@ -74,6 +77,11 @@ def _check_overrides(program: Program, overrides: Mapping[str, str]) -> None:
             raise Fault(f"{program.source.shown_path} has no param `{name}`", hint=hint)
 
 
+def _is_short(param: Tensor | Type) -> TypeGuard[Tensor]:
+    """A long array is shown by its type alone."""
+    return isinstance(param, Tensor) and param.size <= _SHOWN_SCALARS
+
+
 def _size_names(declaration: syntax.Arguments) -> list[syntax.Name]:
     sizes = declaration.type.indices if isinstance(declaration.type, syntax.Subscript) else ()
     return [size for size in sizes if isinstance(size, syntax.Name)]
@@ -94,6 +102,7 @@ class _Elaboration:
         self._arguments: dict[str, Var] = {}
         self._uniforms: set[Var] = set()
         self._draws: dict[str, Draw] = {}
+        self._drawn_scalars = 0
         self._outputs: dict[str, tuple[Tensor, Place]] = {}
 
     def run(self, name: str) -> Dag:
@@ -116,7 +125,7 @@ class _Elaboration:
             end = Place(self._program.source, len(self._program.source.text.rstrip()))
             raise Fault("the program has no output", end, "name its results: `output a, b;`")
 
-        exporter = Exporter()
+        exporter = Exporter(self._drawn_scalars)
         with self.b.doing("", self.b.at):
             results = (x for x, _ in self._outputs.values())
             places = {output: at for output, (_, at) in self._outputs.items()}
@@ -180,7 +189,7 @@ class _Elaboration:
             value = self._override(name, value, self._overriding(name))
         self._globals[name] = value
         self._state.assign(name, value)
-        self._params[name] = str(value if isinstance(value, Type) else value.array.tolist())
+        self._params[name] = str(value.array.tolist() if _is_short(value) else value)
 
     def _overriding(self, name: str) -> syntax.Expression:
         return parse_expression(new_source(self._overrides[name], f"-D {name}", f"-D {name}"))
@@ -244,6 +253,7 @@ class _Elaboration:
         count = max((n for n, length in enumerate(extent, 1) if isinstance(length, str)), default=1)
         row = Type(dtype, tuple(map(int, extent[count:])))
         check_shape(row.shape)
+        check_rows(extent[:count])
         for name in declaration.names:
             var = self._new_argument(name, row, extent[:count])
             self._declare(name, Table(var.whole()), is_global=True)
@@ -257,9 +267,7 @@ class _Elaboration:
         if name.text in self._overrides:
             expression = self._overriding(name.text)
             with self.b.doing("param", expression.at):
-                if (length := as_integer(self._constant(expression), "a table's size")) < 0:
-                    raise Fault(f"a size cannot be negative, and this one is {length}")
-            self._params[name.text] = str(length)
+                self._params[name.text] = str(as_length(self._constant(expression), least=0))
 
     def _draw(self, name: syntax.Name, kind: syntax.Expression) -> None:
         if name.text not in self._arguments:
@@ -267,7 +275,10 @@ class _Elaboration:
             raise Fault(f"`{name.text}` is not an input, a uniform or a table", name.at, hint)
         if name.text in self._draws:
             raise Fault(f"`{name.text}` is drawn twice", name.at)
-        self._draws[name.text] = elaborate_draw(self._evaluator, self._arguments[name.text], kind)
+        draw = elaborate_draw(self._evaluator, self._arguments[name.text], kind)
+        self._draws[name.text] = draw
+        self._drawn_scalars += sum(len(argument.data) for argument in draw.arguments)
+        check_constants(self._drawn_scalars, name.at)
 
     def _output(self, name: syntax.Name) -> None:
         if name.text in self._outputs:

@@ -67,8 +67,10 @@ class State:
 
     def holds(self, name: str) -> bool:
         """Whether `name` has a value that some element may yet read."""
-        readers = self.paths.keys() - (() if name == RESULT else (Path.RETURN,))
-        return name in self.values and any(name not in self.paths[path] for path in readers)
+        for path, doubts in self.paths.items():
+            if name not in doubts and (name == RESULT or path is not Path.RETURN):
+                return name in self.values
+        return False
 
     def flag(self, flag: Flag) -> Tensor:
         answers = {path in flag.value for path in self.paths}

@@ -9,12 +9,12 @@ from math import prod
 
 import numpy as np
 
-from fus_compiler.frontend import limits
 from fus_compiler.frontend.arithmetic import harden
 from fus_compiler.frontend.builder import Builder
 from fus_compiler.frontend.graph import Tensor, Var, known
 from fus_compiler.frontend.operations import Elementwise, Lookup, Size
 from fus_compiler.frontend.source import Fault
+from fus_ir import limits
 from fus_ir.types import DType, Extent, Shape, type_name
 
 LONGEST = (1 << 63) - 1

@@ -4,7 +4,6 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import EllipsisType
 
-from fus_compiler.frontend import limits
 from fus_compiler.frontend.arrays import stack
 from fus_compiler.frontend.builder import Builder
 from fus_compiler.frontend.graph import Tensor, check_shape
@@ -12,6 +11,7 @@ from fus_compiler.frontend.origins import derived
 from fus_compiler.frontend.promotion import Kind, kind_of
 from fus_compiler.frontend.source import Fault, LimitFault, counted, nearest
 from fus_compiler.frontend.tables import Table, size_name
+from fus_ir import limits
 from fus_ir.types import BATCH_SIZE, DType, Shape, type_name
 
 
@@ -159,7 +159,7 @@ def as_shape(value: Value) -> Shape:
     return shape
 
 
-def as_length(value: Value) -> int | str:
+def as_length(value: Value, least: int = 1) -> int | str:
     """One of a table's sizes: a constant, or the name of a run-time size."""
     if isinstance(value, Tensor) and not value.is_known:
         if not value.shape and (name := size_name(value)) and name != BATCH_SIZE:
@@ -167,8 +167,8 @@ def as_length(value: Value) -> int | str:
         hint = "for `V + 1` rows, declare the table with a size name of its own"
         message = "a table's size must be a constant, or a size that a table declares"
         raise Fault(message, hint=hint, cured_by=value.loops)
-    if (length := as_integer(value, "a size")) < 1:
-        raise Fault(f"a table's size must be at least 1, not {length}")
+    if (length := as_integer(value, "a size")) < least:
+        raise Fault(f"a table's size must be at least {least}, not {length}")
     if length > limits.TABLE_LENGTH:
         raise LimitFault(f"this table's size is {length:,}; the limit is {limits.TABLE_LENGTH:,}")
     return length

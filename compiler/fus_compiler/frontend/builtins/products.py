@@ -7,7 +7,6 @@ from itertools import combinations
 from math import prod
 from typing import NamedTuple
 
-from fus_compiler.frontend import limits
 from fus_compiler.frontend.arithmetic import (
     apply,
     broadcast_shapes,
@@ -35,6 +34,7 @@ from fus_compiler.frontend.values import (
     as_tensor,
     describe,
 )
+from fus_ir import limits
 
 Labels = Sequence[Hashable]
 

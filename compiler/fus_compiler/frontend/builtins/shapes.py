@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from fus_compiler.frontend import limits
 from fus_compiler.frontend.arithmetic import convert, where
 from fus_compiler.frontend.arrays import along, concatenate, permute, reshape, stack, zeros_like
 from fus_compiler.frontend.builder import Builder
@@ -24,6 +23,7 @@ from fus_compiler.frontend.values import (
     as_tensor,
     describe,
 )
+from fus_ir import limits
 from fus_ir.types import DType, Shape
 
 
