@@ -42,6 +42,7 @@ _MANY_STEPS = 400
 _USUAL_ROUNDS = (1, 2, 4, 8, 16)
 _MOST_BYTES_PER_THREAD = 128
 """Threads take several elements in turn only to keep this much in flight."""
+_MOST_FLOPS_IN_TURNS = 1000
 _CROWDED_REGISTERS = 200
 _MOST_EVICTIONS = 4
 _REGISTER_MARGIN = 1.05
@@ -196,10 +197,12 @@ class _Completion:
 
     @cached_property
     def rounds(self) -> list[int]:
-        """A scatter's code is long, and with copies of several the instruction cache overflows."""
+        """Turns help only light elements. Several merging scatters are not: their code is long."""
         body = self.body
         merged = (step for step in body.scatters if not copied_scalars(step))
         if sum(step.result.size // step.call.results[0].size for step in merged) > 1:
+            return [1]
+        if sum(call.flops for call in body.calls) > _MOST_FLOPS_IN_TURNS:
             return [1]
         moved = [value.bytes for value in body.imports if not value.uniform]
         read_bytes = sum(moved) or traffic_bytes(body) * (not body.once)

@@ -7,7 +7,7 @@ import pytest
 
 from fus_compiler.frontend.parse import parse_file, parse_source
 from fus_compiler.planner.ordering import ordered, peak_bytes
-from fus_compiler.planner.partition import MOST_CALLS_PER_KERNEL, partitions
+from fus_compiler.planner.partition import partitions
 from fus_compiler.planner.plan import make_plan
 from fus_compiler.schedule import make_schedule
 from harness import SAMPLES
@@ -71,5 +71,5 @@ def test_the_search_finds_the_best_partition_of_a_small_graph(seed):
 
 def test_a_very_long_program_is_cut_into_kernels_that_nvcc_can_take():
     lines = "".join(f"x = sin(x) + {n + 1};" for n in range(600))
-    plan = make_plan(parse_source(f"input f32[2] x; {lines} output x;"))
-    assert [len(kernel.calls) for kernel in plan.kernels] == [MOST_CALLS_PER_KERNEL] * 2 + [176]
+    plan = make_plan(parse_source(f"input f32[32] x; {lines} output x;"))
+    assert [len(kernel.calls) for kernel in plan.kernels] == [512, 512, 176]

@@ -122,6 +122,8 @@ def _bounds(draw: Draw, dtype: DType, dag: Dag) -> Iterator[str]:
     """They hold for both parts of a complex number, but the value that it is `near` is real."""
     for number, argument in enumerate(draw.arguments):
         parts = constant_array(argument).ravel()
+        if (parts == parts[0]).all():  # The drawing repeats what it is given.
+            parts = parts[:1]
         if dtype.is_complex:
             imaginary = np.zeros_like(parts) if (draw.kind, number) == ("near", 0) else parts
             parts = np.stack([parts, imaginary], axis=-1).ravel()

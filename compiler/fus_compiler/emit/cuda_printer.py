@@ -78,6 +78,7 @@ class CudaPrinter(Printer):
             yield f"#pragma unroll {4 if is_short else 1}"
             yield f"for (int turn = 0; turn < {rounds}; ++turn) {{"
             yield f"{INDENT}const int element = block.element() + turn * {self.kernel.threads};"
+            yield from () if is_short else [f"{INDENT}fus::load_afresh();"]
             yield from indented(lines)
             yield "}"
         yield ""

@@ -11,7 +11,7 @@ from operator import add, floordiv, mul, sub
 from typing import NamedTuple
 
 from fus_compiler.kernel_ir import nodes as k
-from fus_compiler.kernel_ir.builder import Builder
+from fus_compiler.kernel_ir.builder import Builder, literal
 from fus_ir.dag import ElementwiseOp
 from fus_ir.signatures import SIGNATURES
 from fus_ir.types import DType
@@ -29,6 +29,7 @@ class Range(NamedTuple):
 
 
 _I32, _I64 = Range(-(2**31), 2**31 - 1), Range(-(2**63), 2**63 - 1)
+_ONE = literal(1, DType.U32)
 _EXTREME_AT_CORNERS: dict[ElementwiseOp, Callable[[int, int], int]] = {
     "add": add,
     "subtract": sub,
@@ -79,12 +80,15 @@ class NarrowingBuilder(Builder):
         return result
 
     def _in_32_bits(self, op: ElementwiseOp, args: Sequence[k.Expression]) -> k.Expression:
-        """Division is cheapest with no signs to mind."""
-        divides = op in ("floor_divide", "remainder") and self._range(args[0]).lowest >= 0
-        dtype = DType.U32 if divides else DType.I32
-        narrow = [self.op("cast", a, dtype=dtype) if a.dtype is DType.I64 else a for a in args]
-        result = self.op(op, *narrow)
-        return self.op("cast", result, dtype=DType.I32) if divides else result
+        narrow = [self.op("cast", a, dtype=DType.I32) if a.dtype is DType.I64 else a for a in args]
+        if op not in ("floor_divide", "remainder") or self._range(args[0]).lowest < 0:
+            return self.op(op, *narrow)
+        # One division serves both, and is cheapest if it has neither signs nor 0 to mind.
+        dividend, divisor = (self.op("cast", arg, dtype=DType.U32) for arg in narrow)
+        result = self.op("floor_divide", dividend, self.op("maximum", divisor, _ONE))
+        if op == "remainder":
+            result = self.op("subtract", dividend, self.op("multiply", result, divisor))
+        return self.op("cast", result, dtype=DType.I32)
 
     def _source(self, wide: k.Expression) -> k.Expression:
         match wide:

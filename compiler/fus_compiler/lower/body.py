@@ -86,6 +86,7 @@ class BodyLowering:
         with self.b.block() as statements:
             yield statements
         self.variables, self.values.registers, self.shown = known
+        self.externs.returned.clear()
 
     def steps(self, steps: Sequence[Step]) -> None:
         for step in steps:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial, reduce
-from itertools import groupby
+from itertools import chain, groupby
 from math import gcd
 from typing import NamedTuple
 
@@ -38,6 +38,7 @@ class Tables:
         tests = [b.index("greater", size, 0) for size in sizes]
         bounded = [(size, 1) for size in sizes]
         bounded += ((self._rows(extent), size) for extent, size in self.values.mapping.body.indexed)
+        tests += (b.index("greater", rows, 0) for rows, _ in bounded if isinstance(rows, k.Literal))
         tests += (b.index("less_equal", rows, SMALL // max(size, 1)) for rows, size in bounded)
         return self.values.all_of(dict.fromkeys(tests))
 
@@ -48,21 +49,34 @@ class Tables:
     def look_up(
         self, step: Compute, points: Sequence[Point], args: Sequence[Fetch]
     ) -> list[k.Expression]:
-        """If any index is outside the table, all entries read as zero. One test is cheapest."""
+        """If any index is outside the table, all entries are rubbish. One test is cheapest."""
         b, table = self.b, _table_of(step)
         lengths = [*map(self._length, table.value.extent)]
         lengths += (literal(extent, DType.I64) for extent in table.shape[len(step.shape) :])
-        indices = [self._indices(step, [arg(point) for arg in args], lengths) for point in points]
-        inside = self._inside(
-            step, (), (pair for each in indices for pair in zip(each, lengths, strict=True))
-        )
+        indices = (self._indices(step, [arg(point) for arg in args], lengths) for point in points)
+        bounded = [list(zip(each, lengths, strict=True)) for each in indices]
+        inside = self._inside(step, (), chain.from_iterable(bounded))
+        if b.ranges:  # A small table is not empty, so an entry of its own can stand in.
+            return self._loads(
+                table, [[self._clamped(*p) for p in each] for each in bounded], points
+            )
         variables = [b.declare(b.hint, literal(0, step.result.dtype)) for _ in points]
         with b.when(inside):
-            places = [self._place(table, *pair) for pair in zip(indices, points, strict=True)]
-            memory, width = self.values.tables[table.value.id, False], self._width(table, places)
-            for variable, (index, offset, _) in zip(variables, places, strict=True):
-                b.add(k.Assign(variable, b.load(memory, index, offset, width)))
+            loads = self._loads(table, [[index for index, _ in each] for each in bounded], points)
+            b.extend(map(k.Assign, variables, loads))
         return list(map(b.read, variables))
+
+    def _clamped(self, index: k.Expression, length: k.Expression) -> k.Expression:
+        b, as_u32 = self.b, partial(self.b.op, "cast", dtype=DType.U32)
+        last = b.op("subtract", as_u32(length), literal(1, DType.U32))
+        return b.op("minimum", as_u32(index), last)
+
+    def _loads(
+        self, table: Access, indices: Sequence[Sequence[k.Expression]], points: Sequence[Point]
+    ) -> list[k.Expression]:
+        places = [self._place(table, *pair) for pair in zip(indices, points, strict=True)]
+        memory, width = self.values.tables[table.value.id, False], self._width(table, places)
+        return [self.b.load(memory, index, offset, width) for index, offset, _ in places]
 
     def _width(self, table: Access, places: Sequence[_Place]) -> int:
         """The widest aligned vectors of which every scalar is wanted."""

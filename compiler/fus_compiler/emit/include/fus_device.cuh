@@ -62,6 +62,9 @@ template <class T> FUS_DEVICE T* anchored(T* pointer) {
     return pointer;
 }
 
+// Keeps nvcc from loading all of a loop's uniforms before it, and spilling them.
+FUS_DEVICE void load_afresh() { asm volatile("" ::: "memory"); }
+
 template <int Width, class T> FUS_DEVICE Vector<T, Width> load(const T* from) {
     return bit_cast<Vector<T, Width>>(*reinterpret_cast<const Piece<T, Width>*>(from));
 }

@@ -77,8 +77,9 @@ class Drawer {
         const Drawing& drawing = array_.drawing;
         if (drawing.kind == Draw::normal) return normal_for_type();
         if (drawing.kind == Draw::spd) return spd_part(at);
-        const double first = drawing.first.parts.begin()[at] + added_[0];
-        const double second = drawing.second.parts.begin()[at] + added_[1];
+        const auto part = [&](const auto& parts) { return parts.begin()[at % parts.size()]; };
+        const double first = part(drawing.first.parts) + added_[0];
+        const double second = part(drawing.second.parts) + added_[1];
         if (drawing.kind == Draw::between) return between(first, second);
         return fitted(first + second * random_.signed_unit());
     }
