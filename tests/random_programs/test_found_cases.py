@@ -54,19 +54,19 @@ def test_an_index_from_an_earlier_kernel_is_not_trusted_past_the_end_of_the_batc
         np.testing.assert_array_equal(outputs["x"], [[[1, 0, 1, 1]] * 2])
 
 
-def test_a_branch_whose_result_is_unused_takes_its_condition_along():
+def test_a_loop_whose_result_is_unused_takes_its_count_along():
     source = """
-        input f32 x, y;
-        def f(a, b) { if b > 0 { b = a * b; } return a + 1, b; }
-        z = f(x, y)[0];
-        output z;
+        input i32 x, k;
+        def f(a, b) { for i in range(b % 3) { b += i; } return a + 1, b; }
+        y = f(x, k)[0];
+        output y;
     """
-    assert run_program(source, {"x": [1], "y": [2]}, strategy="fused")["z"] == [2]
+    assert run_program(source, {"x": [1], "k": [2]})["y"] == [2]
 
 
 def test_our_plan_is_accepted_when_a_kernel_ends_across_a_value_that_two_stages_compute():
     source = """
-        input f32 x;
+        input f32[32] x;
         y = x * 2;
         s = y / batch.max(y);
         for i in range(9) { for j in range(30) { s = sin(s) + 1; } }
@@ -88,14 +88,12 @@ def test_a_chain_of_cheap_uniforms_is_not_repeated_from_its_start_in_every_stage
     assert sum(len(kernel.calls) for kernel in plan.kernels) < 5 * len(dag.main.calls)
 
 
-@pytest.mark.parametrize("mapped", ["exp(x)", "z * x + z"])
-def test_a_repeated_call_has_the_same_bits_in_scalars_and_in_vectors(mapped):
+@pytest.mark.parametrize(("mapped", "simd"), [("exp(x)", "element"), ("z * x", "batch")])
+def test_a_repeated_call_has_the_same_bits_in_any_kernel(mapped, simd):
     def repeating(dag):
-        ids, take = [call.id for call in dag.main.calls], -3
-        kernels = [
-            KernelPlan(calls=ids[:take], simd="batch"),
-            KernelPlan(calls=ids, simd="element"),
-        ]
+        *mapping, index, take, subtract = (call.id for call in dag.main.calls)
+        again = KernelPlan(calls=[index, take, *mapping, subtract], simd=simd)
+        kernels = [KernelPlan(calls=mapping, simd="batch"), again]
         return Plan(format="fus.plan", version=1, dag_hash=dag.hash, kernels=kernels)
 
     source = f"input f32 x; input c64 z; y = {mapped}; gap = y - batch.take(y, batch.index());"

@@ -45,9 +45,11 @@ class _Placer:
             if scope := self._scope_before(statement, pending):
                 _insert_early(placed, k.Barrier(scope, self.divergent))
                 pending = pending.after(scope)
-            announced = announced | {statement} if isinstance(statement, k.Touch) else frozenset()
-            pending |= _Pending(announced, announced)
-            if not isinstance(statement, k.Touch):
+            if isinstance(statement, k.Touch):
+                announced |= {statement}
+                pending |= _Pending(announced, announced)
+            else:
+                announced = frozenset()
                 statement, pending = self._statement(statement, pending)
                 placed.append(statement)
         return tuple(placed), pending
@@ -56,6 +58,8 @@ class _Placer:
         touches = {statement} if isinstance(statement, k.Touch) else set()
         if _diverges(statement) and not self.divergent:
             touches = {s for s in every_statement((statement,)) if isinstance(s, k.Touch)}
+        if not touches:
+            return None
         for scope, earlier in ((k.Scope.BLOCK, pending.block), (k.Scope.ELEMENT, pending.element)):
             if any(self.hazard(before, touch) is scope for before in earlier for touch in touches):
                 assert scope is k.Scope.ELEMENT or not self.divergent

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from math import inf
 from typing import NamedTuple
 
-from fus_compiler.batch.calls import Totals
 from fus_compiler.batch.flow import first_passes
 from fus_compiler.batch.reads import (
     ENDS_A_PASS,
@@ -54,7 +53,8 @@ def stages_of(dag: Dag, graph: Graph) -> Stages:
 class _Staging:
     def __init__(self, dag: Dag, graph: Graph) -> None:
         self.dag, self.graph, self.values = dag, graph, graph.values()
-        self.calls: dict[str, BaseCall] = {}
+        self.calls: list[BaseCall] = []
+        """The graph's, each scan and filter after its first pass."""
         self.makers = {value.id: call for call in graph.calls for value in call.results}
         self.times: dict[str, int] = {}
         """By call, the earliest stage in which it can run."""
@@ -62,19 +62,22 @@ class _Staging:
         """The values that reach global memory."""
         self.computed: set[str] = set()
         """The calls that the stages so far hold."""
-        totals: dict[str, Totals] = {}
+        totalled: dict[str, int] = {}
         for call in graph.calls:
             earliest = 0
             for name, first in first_passes([call]).items():
-                earliest = self._add(totals.setdefault(name, first), 0) + 1
+                if name not in totalled:
+                    totalled[name] = self._add(first, 0)
+                earliest = totalled[name] + 1
             self._add(call, earliest)
-        self.numbers = {name: number for number, name in enumerate(self.calls)}
+        self.numbers = {_node(call): number for number, call in enumerate(self.calls)}
 
     def _add(self, call: BaseCall, earliest: int) -> int:
         whole = [*whole_reads(call, self.dag)]
         own = (self._ready(name, 0) for name in own_reads(call, self.dag))
         time = max([earliest, *own, *(self._ready(name, 1) for name in whole)])
-        self.calls[call.id], self.times[call.id] = call, time
+        self.calls.append(call)
+        self.times[call.id] = time
         self.stored.update(whole, _read_by_later_passes(call))
         self.stored.update(v.id for v in call.results if isinstance(call, ENDS_A_PASS))
         return time
@@ -86,9 +89,9 @@ class _Staging:
 
     def stages(self) -> Stages:
         self._store_uniforms()
-        read = {name for call in self.calls.values() for name in call.reads}
+        read = {name for call in self.calls for name in call.reads}
         roots: dict[tuple[int, Extent], list[BaseCall]] = defaultdict(list)
-        for call in self.calls.values():
+        for call in self.calls:
             made = [value.id for value in call.results]
             if not self.stored.isdisjoint(made) or read.isdisjoint(made):
                 roots[self.times[call.id], extent_of(call)].append(call)
@@ -102,7 +105,7 @@ class _Staging:
     def _store_uniforms(self) -> None:
         """Each element works out only the cheapest for itself."""
         chains: dict[str, int] = {}
-        for call in filter(lambda call: not extent_of(call), self.calls.values()):
+        for call in filter(lambda call: not extent_of(call), self.calls):
             made = [value.id for value in call.results]
             chain = 1 + max((chains.get(name, 0) for name in call.reads), default=0)
             if (
@@ -116,32 +119,35 @@ class _Staging:
 
     def _slice(self, roots: Sequence[BaseCall]) -> list[BaseCall]:
         """The roots, and what they need that is not better read from memory: a minimum cut."""
-        edges: dict[tuple[str, str], float] = {(SOURCE, f"call {c.id}"): inf for c in roots}
-        pending, seen = list(roots), {call.id for call in roots}
-        repeats = 0
+        side = source_side(self._costs(roots))
+        numbers = sorted(self.numbers[node] for node in side if node in self.numbers)
+        calls = [self.calls[number] for number in numbers]
+        made = {value.id for call in calls for value in call.results}
+        self.stored.update(name for name in side if name in self.values and name not in made)
+        self.computed.update(call.id for call in calls)
+        return calls
+
+    def _costs(self, roots: Sequence[BaseCall]) -> dict[tuple[str, str], float]:
+        """A cut pays at a call for computing it again, and at a value for loading it."""
+        edges = {(SOURCE, _node(call)): inf for call in roots}
+        pending, seen, repeats = list(roots), {call.id for call in roots}, 0
         for call in pending:
-            edges[f"call {call.id}", SINK] = _cost_bytes(call) if call.id in self.computed else 0
+            edges[_node(call), SINK] = _cost_bytes(call) if call.id in self.computed else 0
             for name in own_reads(call, self.dag):
                 maker, value = self.makers.get(name), self.values[name]
-                edges[f"call {call.id}", name] = inf
+                edges[_node(call), name] = inf
                 load_bytes = 0.0 if value.uniform else value.bytes * (2 - (name in self.stored))
                 is_far = repeats > _MOST_REPEATED_CALLS and not value.uniform
                 if maker is None or self._must_load(maker, name, is_far and maker.id not in seen):
                     edges[name, SINK] = load_bytes
                     continue
                 can_load = maker.id in self.computed and not value.uniform
-                edges[name, f"call {maker.id}"] = load_bytes if can_load else inf
+                edges[name, _node(maker)] = load_bytes if can_load else inf
                 if maker.id not in seen:
                     seen.add(maker.id)
                     pending.append(maker)
                     repeats += maker.id in self.computed
-        side = source_side(edges)
-        calls = [call for call in pending if f"call {call.id}" in side]
-        calls.sort(key=lambda call: self.numbers[call.id])
-        made = {value.id for call in calls for value in call.results}
-        self.stored.update(name for name in side if name in self.values and name not in made)
-        self.computed.update(call.id for call in calls)
-        return calls
+        return edges
 
     def _must_load(self, maker: BaseCall, name: str, is_far: bool) -> bool:
         if maker.id not in self.computed:
@@ -169,6 +175,11 @@ class _Staging:
             calls=tuple(calls),  # type: ignore[arg-type]
             results=tuple(Use(value=name) for name in results),
         )
+
+
+def _node(call: BaseCall) -> str:
+    """A call and a value may have the same id, but no id holds a space."""
+    return f"call {call.id}"
 
 
 def _read_by_later_passes(call: BaseCall) -> Iterator[str]:
