@@ -11,7 +11,7 @@ from fus_compiler.mapping.device import Device, usual_arch
 from fus_compiler.mapping.inlining import Opener
 from fus_compiler.mapping.steps import Body
 from fus_compiler.planner.ordering import ordered
-from fus_compiler.planner.partition import in_chunks, partitions
+from fus_compiler.planner.partition import fit_one_kernel, in_chunks, partitions
 from fus_compiler.planner.stages import Stages, stages_of
 from fus_compiler.schedule import (
     Cutter,
@@ -27,6 +27,7 @@ Strategy = Literal["auto", "fused", "unfused"]
 Kernels = Sequence[Sequence[Call]]
 
 _MOST_REPEATED_CALLS = 64
+_LIGHT_FLOPS = 8
 _LAUNCH_SAVING = 0.98
 _MOST_MAPPED_STEPS = 900
 _STEPS_PER_MAPPING = 25
@@ -83,14 +84,12 @@ class Planner:
         return plan_of(self.dag, self.header, self.graph, kernels)
 
     def on_cpu(self) -> list[SimdMapping]:
-        """A launch costs nothing and a cache has no limit, so only uniform work stands apart."""
+        """A launch costs nothing and a cache has no limit, so only heavy uniform work is apart."""
         bodies: list[Body] = []
         for graph, cutter in self.stages:
-            kernels: Kernels = (
-                [kernel for calls in _uniform_and_each(graph) for kernel in in_chunks(calls)]
-                if self.strategy == "auto"
-                else _without_search(graph, self.strategy)
-            )
+            kernels = _without_search(graph, self.strategy)
+            if self.strategy == "auto" and not _stays_whole(graph):
+                kernels = [part for calls in _uniform_and_each(graph) for part in in_chunks(calls)]
             bodies += (cutter.body(ordered(calls)) for calls in kernels if _is_stated(calls))
         return [simd_mapping(body, NOTHING_STATED) for body in bodies]
 
@@ -126,6 +125,12 @@ def _without_search(graph: Graph, strategy: Strategy) -> Kernels:
     if strategy == "unfused":
         return [[call] for call in graph.calls]
     return _uniform_and_each(graph) if _hands_on_uniform(graph) else [graph.calls]
+
+
+def _stays_whole(graph: Graph) -> bool:
+    """Light uniform work is often on sizes, whose ranges a kernel knows only if it does it."""
+    uniform, _ = _uniform_and_each(graph)
+    return sum(call.flops for call in uniform) <= _LIGHT_FLOPS and fit_one_kernel(graph.calls)
 
 
 def _uniform_and_each(graph: Graph) -> tuple[list[Call], list[Call]]:

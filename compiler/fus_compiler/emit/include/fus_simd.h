@@ -161,6 +161,14 @@ template <class V> FUS_SIMD MaskFor<V> truth(V x) { return not_equal(x, V{}); }
 template <class M> FUS_SIMD Like<bool, M> bytes(M mask) { return convert<Like<bool, M>>(-mask); }
 
 template <class M> FUS_SIMD bool any(M mask) {
+#if defined(__AVX512F__) && !defined(__clang__)  // Clang finds these instructions itself.
+    using Words = Vector<int, 16>;
+    if constexpr (sizeof(M) == 64) return __builtin_ia32_ptestmd512(Words(mask), Words(mask), -1);
+#endif
+#if defined(__AVX2__) && !defined(__clang__)
+    using Quads = Vector<long long, 4>;
+    if constexpr (sizeof(M) == 32) return !__builtin_ia32_ptestz256(Quads(mask), Quads(mask));
+#endif
     if constexpr (sizeof(M) > 16) return any(half<0>(mask) | half<1>(mask));
     else return Vector<long long, 2>(mask)[0] | Vector<long long, 2>(mask)[1];
 }
