@@ -30,7 +30,7 @@ class ForLoop:
     run_body: Callable[[State], State]
 
     def run(self, state: State, over: Range) -> State:
-        if (counters := over.counters) is None:
+        if (counters := over.counters) is None or over.is_rolled:
             return roll(self.b, self.statement, over, self._trip, state)
         return self._run_constant(counters, state).resumed(Flag.UNRETURNED)
 

@@ -37,6 +37,8 @@ class Range:
     start: Tensor
     stop: Tensor
     step: int
+    is_rolled: bool = False
+    """Even if it is short."""
 
     @property
     def counters(self) -> range | None:

@@ -153,8 +153,13 @@ def _unpack(evaluator: Evaluator, value: Value, count: int) -> tuple[Value, ...]
 
 
 def _range(evaluator: Evaluator, over: syntax.Expression) -> Range:
+    is_rolled = False
     match over:
         case syntax.Call(callee=syntax.Name(text="range"), arguments=arguments):
+            # The library may know that unrolling a loop would gain nothing.
+            if over.at.source.is_library and arguments[-1].keyword:
+                wish = evaluator.value(arguments[-1].value)
+                arguments, is_rolled = arguments[:-1], bool(as_integer(wish, "`rolled`"))
             if not 1 <= len(arguments) <= 3 or any(argument.keyword for argument in arguments):
                 message = "`range` takes `stop`, `start, stop` or `start, stop, step`"
                 raise Fault(message, over.at)
@@ -174,4 +179,4 @@ def _range(evaluator: Evaluator, over: syntax.Expression) -> Range:
         with evaluator.b.doing("range", argument.value.at):
             if (step := as_integer(evaluator.value(argument.value), "a loop's step")) == 0:
                 raise Fault("a loop's step cannot be 0")
-    return Range(bounds[0] if len(bounds) == 2 else known(0), bounds[-1], step)
+    return Range(bounds[0] if len(bounds) == 2 else known(0), bounds[-1], step, is_rolled)

@@ -1,12 +1,13 @@
 """Run-time indices: their range checks, and reading and writing registers by them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.kernel_ir.builder import FALSE, TRUE, ZERO, literal
 from fus_compiler.lower.lanes import Index, Point
 from fus_compiler.lower.values import Fetch, Values, flat_offset, static_points
+from fus_compiler.mapping.layout import used_mask
 from fus_compiler.mapping.routes import Nest, Route
 from fus_compiler.mapping.steps import Access, Compute
 from fus_ir.dag import Dag
@@ -79,12 +80,31 @@ class Indexing:
         source, chosen = args[0], self.chosen(step, point, args[1:])
         if nest.routes[0] is not Route.LOCAL or not step.has_choices:
             return source(point + chosen)
+        if used_mask(nest.layout[nest.rank :]):
+            return self._from_its_lane(step, nest, lambda inner: source((*point, inner)), chosen[0])
         anywhere = next(static_points(step.inner_shape)), FALSE
         (first, _), *others = list(self._possibilities(step, chosen)) or [anywhere]
         picked = source(point + first)
         for inner, meant in others:
             picked = self.b.op("where", meant, source(point + inner), picked)
         return picked
+
+    def _from_its_lane(
+        self, step: Compute, nest: Nest, entry: Callable[[Index], k.Expression], chosen: Index
+    ) -> k.Expression:
+        """Every lane picks the slot that the index names, and then takes its owner's pick."""
+        b, lanes, spread = self.b, self.values.lanes, nest.layout[-1]
+        index = b.index("add", chosen.base, chosen.offset)
+        in_first_lane = b.index("bitwise_and", index, ~spread.entry_mask)
+        [[slots]] = lanes.tiles(nest, [nest.rank])
+        possible = {spread.slot_of(at.offset) for (at,), _ in self._possibilities(step, (chosen,))}
+        first, *others = [each for each in slots if each.slot in possible] or slots
+        picked = entry(first)
+        for other in others:
+            picked = b.op(
+                "where", b.index("equal", in_first_lane, other.offset), entry(other), picked
+            )
+        return b.shuffle(picked, lanes.owner(spread, index), self.values.divergent)
 
     def write_registers(
         self, step: Compute, region: Access, points: list[Point], scalars: list[k.Expression]

@@ -47,13 +47,16 @@ class Lanes:
         self.b, self.count = builder, count
         self.tables: dict[tuple[DType, bytes], k.Table] = {}
 
-    def moved_bits(self, source_mask: int, target_mask: int) -> k.Expression:
-        """The lane's bits under one mask, moved in order to the places of another."""
+    def moved_bits(
+        self, source_mask: int, target_mask: int, number: k.Expression = k.LANE
+    ) -> k.Expression:
+        """The number's bits under one mask, moved in order to the places of another."""
         b, total = self.b, None
         moves = zip(bits(source_mask), bits(target_mask), strict=False)
         for distance, group in groupby(moves, key=lambda move: move[0] - move[1]):
             mask = sum(1 << source for source, _ in group)
-            part = k.LANE if mask == self.count - 1 else b.index("bitwise_and", k.LANE, mask)
+            is_all = number is k.LANE and mask == self.count - 1
+            part = number if is_all else b.index("bitwise_and", number, mask)
             part = b.index("right_shift" if distance > 0 else "left_shift", part, abs(distance))
             total = b.index("bitwise_or", total, part) if total else part
         return total or ZERO
@@ -61,6 +64,11 @@ class Lanes:
     def in_warp_without(self, mask: int) -> k.Expression:
         kept = (min(self.count, WARP_LANES) - 1) & ~mask
         return self.moved_bits(kept, kept)
+
+    def owner(self, spread: Spread, entry: k.Expression) -> k.Expression:
+        """The lane that holds this entry of an axis, and is like this one along other axes."""
+        along = self.moved_bits(spread.entry_mask, spread.mask, entry)
+        return self.b.index("bitwise_or", self.in_warp_without(spread.mask), along)
 
     def is_first(self, mask: int) -> k.Expression:
         """Picks one of the lanes that differ only in these bits."""

@@ -1,4 +1,4 @@
-"""Lets a large array be updated where it lies.
+"""Lets an array be updated where it lies.
 
 In the DAG `states[t] = x` makes a new array, so a loop would copy the whole of it on each trip.
 Values that only hand their contents on to one another become one value, and the copies vanish.
@@ -7,12 +7,16 @@ Values that only hand their contents on to one another become one value, and the
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from math import prod
 
 from fus_compiler.mapping.layout import MOST_SLOTS
-from fus_compiler.mapping.steps import Access, Choose, Compute, Repeat, Step, computes
+from fus_compiler.mapping.steps import Access, Choose, Compute, Repeat, Step, blocks, computes
 from fus_ir.dag import Elementwise, Value
 
 Conflicts = defaultdict[str, set[str]]
+
+_MOST_SELECTED_ENTRIES, _MOST_SELECTED_ROWS = 8, 4
+"""Up to either, an update by a select for each entry is cheaper than a way through memory."""
 
 
 def update_in_place(
@@ -20,17 +24,17 @@ def update_in_place(
 ) -> list[Step | None]:
     """Each step with merged values renamed, or None where it has become a copy onto itself.
 
-    Two `named` values are never merged, since a plan may place each of them. `kept` are needed
-    after the last step.
+    Two `named` values are never merged, since a plan may place each of them; nor is a small one,
+    which it may keep in registers. `kept` are needed after the last step.
     """
-    copies = [step for step in computes(steps) if _is_large_copy(step)]
-    if not any(step.region for step in copies):
+    copies = [step for step in computes(steps) if _is_copy(step)]
+    pieced = _worth_updating(steps)
+    if not any(step.result.id in pieced for step in copies):
         return list(steps)
     conflicts: Conflicts = defaultdict(set)
     _live_before(steps, set(kept), conflicts)
 
     groups = {value.id: [value] for step in copies for value in step.values}
-    pieced = {step.result.id for step in computes(steps) if step.region}
     # The way back reaches the copies that come before the first update.
     for step in (*copies, *reversed(copies)):
         first, second = (groups[value.id] for value in step.values)
@@ -39,25 +43,35 @@ def update_in_place(
             first is not second
             and not ids.isdisjoint(pieced)
             and ids.isdisjoint(read_only)
-            and sum(name in named for name in ids) <= 1
+            and sum(name in named for name in ids) <= (step.result.size > MOST_SLOTS)
             and all(ids.isdisjoint(conflicts[name]) for name in ids)
         ):
             merged = sorted(first + second, key=lambda value: value.id not in named)
             groups |= dict.fromkeys(ids, merged)
-    return [_renamed(step, {name: group[0] for name, group in groups.items()}) for step in steps]
+    names = {name: group[0] for name, group in groups.items() if len(group) > 1}
+    return [_renamed(step, names) for step in steps]
 
 
-def _is_large_copy(step: Compute) -> bool:
+def _worth_updating(steps: Sequence[Step]) -> set[str]:
+    """Large values that are made of pieces, and smaller ones that a loop writes at an index."""
+    loops = (step for block in blocks(steps) for step in block if isinstance(step, Repeat))
+    indexed = (
+        step
+        for step in computes(list(loops))
+        if step.result.size > _MOST_SELECTED_ENTRIES
+        and prod(step.inner_shape) > _MOST_SELECTED_ROWS
+        and any(index.data is None for index in step.args[1:])
+    )
+    large = (step for step in computes(steps) if step.result.size > MOST_SLOTS)
+    return {step.result.id for step in (*large, *indexed) if step.region}
+
+
+def _is_copy(step: Compute) -> bool:
     if not (step.region or (isinstance(step.call, Elementwise) and step.call.op == "copy")):
         return False
     source, target = step.args[0], step.region or Access.of(step.result)
-    return (
-        step.result.size > MOST_SLOTS
-        and source.data is None
-        and source.is_whole
-        and target.is_whole
-        and source.shape == target.shape
-    )
+    is_whole = source.is_whole and target.is_whole and source.shape == target.shape
+    return is_whole and source.data is None
 
 
 def _live_before(steps: Sequence[Step], live: set[str], conflicts: Conflicts) -> set[str]:
@@ -66,7 +80,7 @@ def _live_before(steps: Sequence[Step], live: set[str], conflicts: Conflicts) ->
         match step:
             case Compute():
                 written, reads = step.result.id, {value.id for value in step.values[1:]}
-                needed = live - reads if _is_large_copy(step) else live | reads
+                needed = live - reads if _is_copy(step) else live | reads
                 conflicts[written] |= needed - {written}
                 is_partial = step.region and not (step.region.is_whole and not step.inner_shape)
                 live = (live if is_partial else live - {written}) | reads
@@ -92,6 +106,8 @@ def _renamed(step: Step, names: dict[str, Value]) -> Step | None:
         case Repeat():
             return replace(step, body=each(step.body))
     result, args = names.get(step.result.id, step.result), tuple(map(access, step.args))
-    if _is_large_copy(step) and args[0].value.id == result.id:
+    if _is_copy(step) and args[0].value.id == result.id:
         return None
-    return replace(step, result=result, args=args, region=step.region and access(step.region))
+    region = step.region and access(step.region)
+    in_place = bool(region) and step.result.id in names
+    return replace(step, result=result, args=args, region=region, in_place=in_place)

@@ -30,6 +30,11 @@ class Spread(NamedTuple):
     def period(self) -> int:
         return self.lanes * self.run
 
+    @property
+    def entry_mask(self) -> int:
+        """The bits of an entry's number that say which lane holds it."""
+        return (self.lanes - 1) * self.run
+
     def slots(self, extent: int) -> int:
         rounds, rest = divmod(extent, self.period)
         return rounds * self.run + min(rest, self.run)

@@ -143,7 +143,8 @@ class _Search:
         in_registers: Collection[str],
     ) -> None:
         self.body, self.lanes, self.device = body, lanes, device
-        self.in_memory, self.in_registers = in_memory, in_registers
+        self.in_memory = {*in_memory, *(step.result.id for step in body.computes if step.in_place)}
+        self.in_registers = in_registers
         roots = _classes(body, stated)
         numbers = {root: number for number, root in enumerate(dict.fromkeys(roots.values()))}
         self.class_of = {name: numbers[root] for name, root in roots.items()}

@@ -83,8 +83,7 @@ class Placement:
         return (
             product.kind == "contract"
             and prod(product.inner_shape) <= _MOST_ABSORBING_TERMS
-            and isinstance(following.call, Elementwise)
-            and following.call.op in ("add", "subtract")
+            and _is_op(following, "add", "subtract")
             and not following.rounds_apart
             and any(arg.value.id == name and arg.is_whole for arg in following.args)
             and product.result.dtype.real.is_float
@@ -179,11 +178,24 @@ class Placement:
         return held
 
     @cached_property
+    def fused_products(self) -> frozenset[str]:
+        """Outer products that only the next step reads, and adds: in FMAs they never exist."""
+        uses = Counter(value.id for step in self.body.computes for value in step.values)
+        return frozenset(
+            product.result.id
+            for product, following in pairwise(self.body.computes)
+            if _is_op(product, "multiply") and _is_op(following, "add", "subtract")
+            if all(arg.value.size < product.result.size for arg in product.args)
+            if uses[product.result.id] == 2 and product.result.id not in self.body.exported
+            if any(arg.value == product.result and arg.is_whole for arg in following.args)
+        )
+
+    @cached_property
     def register_profile(self) -> list[float]:
         """An estimate of the registers in use at each time."""
         changes = [0.0] * (self.timeline.now + 3)
         for name, count in self.held_words.items():
-            if name not in self.in_memory:
+            if name not in self.in_memory and name not in self.fused_products:
                 life = self.timeline.register_lives[name]
                 changes[life.start] += count
                 changes[life.end + 1] -= count
@@ -220,6 +232,10 @@ class Placement:
                 chosen.append(name)
                 excess -= self.held_words[name]
         return chosen
+
+
+def _is_op(step: Compute, *ops: str) -> bool:
+    return isinstance(step.call, Elementwise) and step.call.op in ops
 
 
 def place(

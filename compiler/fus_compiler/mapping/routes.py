@@ -123,9 +123,8 @@ def plan_nest(
 
 def writes_memory(step: Compute, nest: Nest) -> bool:
     """Whether a piece is too large, or its place too uncertain, to be written into registers."""
-    return nest.is_tiled or (
-        step.kind == "write" and bool(step.inner_shape) and prod(nest.slots) > _MOST_SELECTS
-    )
+    is_indexed = step.kind == "write" and bool(step.inner_shape)
+    return nest.is_tiled or step.in_place or (is_indexed and prod(nest.slots) > _MOST_SELECTS)
 
 
 def _tile(slots: Shape, layout: Layout, budget: int, most_per_axis: int) -> Shape:
@@ -159,6 +158,8 @@ def _inner_layout(
     lanes: int,
 ) -> Layout:
     """Lanes of a warp that would all compute the same sum share its terms instead."""
+    if step.kind == "gather":
+        return _choices_by_lane(step, own, layouts, in_memory)
     inner, rank = step.inner_shape, len(own)
     idle = (min(lanes, WARP_LANES) - 1) & ~used_mask(own)
     if not (step.reduces and inner and idle):
@@ -176,6 +177,20 @@ def _inner_layout(
     halvings = min(range(len(bits(idle)) + 1), key=lambda n: prod(inner) / 2**n + 4 * n)
     mask = mask_of(bits(idle)[: min(halvings, inner[longest].bit_length() - 1)])
     return tuple(Spread(mask) if axis == longest else WHOLE for axis in range(len(inner)))
+
+
+def _choices_by_lane(
+    step: Compute, own: Layout, layouts: Mapping[str, Layout], in_memory: Collection[str]
+) -> Layout:
+    """Each lane picks among the rows that it holds, and the one with the right row passes it on."""
+    source, whole = step.args[0], replicated(step.inner_shape)
+    if len(whole) != 1 or source.data is not None or source.value.id in in_memory:
+        return whole
+    (spread,) = _pulled(source, layouts)[len(own) :]
+    is_local = _register_route(source, layouts[source.value.id], (*own, spread)) is Route.LOCAL
+    is_apart = spread.mask < WARP_LANES and not spread.mask & used_mask(own)
+    selects = slot_count(source.shape, (*own, spread))
+    return (spread,) if is_local and is_apart and selects <= _MOST_SELECTS else whole
 
 
 def followed_axis(index: AxisIndex, spread: Spread) -> int | None:

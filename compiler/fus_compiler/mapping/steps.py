@@ -70,6 +70,8 @@ class Compute:
     """A view of one row."""
     rounds_apart: bool = False
     """It may not be contracted to an FMA, since another kernel must come to the same bits."""
+    in_place: bool = False
+    """It changes part of a value that lasts beyond it, which must therefore be in memory."""
 
     @cached_property
     def shape(self) -> Shape:

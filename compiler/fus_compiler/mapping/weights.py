@@ -23,7 +23,7 @@ class Weight(NamedTuple):
 
 
 def step_weights(body: Body) -> dict[Compute, Weight]:
-    densities = _densities(body)
+    densities = {step: float(needed.mean()) for step, needed in needed_entries(body).items()}
     seldom = body.sweep.before | body.sweep.after if body.sweep else ()
     return {
         inner: Weight(runs, densities.get(inner, 1.0))
@@ -54,19 +54,19 @@ def _runs(steps: Sequence[Step], runs: float) -> Iterator[tuple[Compute, float]]
                 yield from _runs(step.body, runs * trips)
 
 
-def _densities(body: Body) -> dict[Compute, float]:
+def needed_entries(body: Body) -> dict[Compute, Array]:
+    """Which entries of a step's result anything reads. A step that is left out needs all."""
     tracked = {
         name: np.zeros(value.size, bool)
         for name, value in body.values.items()
         if 1 < value.size <= _LARGEST_TRACKED_SIZE
         and not (name in body.exported or name in body.mutable or name in body.imported)
     }
-    densities = {}
+    found = {}
     for step in reversed(body.computes):
         needs: list[Array | None] = [None] * len(step.args)
         if step.result.id in tracked and not step.region and step.kind != "put":
-            needed = tracked[step.result.id].reshape(step.shape)
-            densities[step] = float(needed.mean())
+            needed = found[step] = tracked[step.result.id].reshape(step.shape)
             if (mask := constant_mask(step)) and mask.data is not None:
                 chosen = _seen(mask.data, mask)
                 needs = [None, needed & chosen, needed & ~chosen]
@@ -75,7 +75,7 @@ def _densities(body: Body) -> dict[Compute, float]:
         for arg, need in zip(step.args, needs, strict=True):
             if arg.value.id in tracked:
                 _seen(tracked[arg.value.id], arg)[... if need is None else need] = True
-    return densities
+    return found
 
 
 def _seen(flat: Array, access: Access) -> Array:

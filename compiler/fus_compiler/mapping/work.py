@@ -120,6 +120,7 @@ def register_work(step: Compute, nest: Nest, weight: Weight) -> Work:
             )
         case _ if step.inner_shape and not (Route.MEMORY in nest.routes[:1] or stores):
             moves = points * words(step.result)
+            shuffles = results * words(step.result) * bool(used_mask(nest.layout[nest.rank :]))
 
     for arg, route in zip(step.args, nest.routes, strict=True):
         if route in (Route.SHUFFLE, Route.SELECT):

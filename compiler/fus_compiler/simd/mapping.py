@@ -23,11 +23,12 @@ from fus_compiler.mapping.steps import Body, Compute, Repeat, blocks, computes
 from fus_compiler.mapping.streams import Stream, find_streams, window_rows
 from fus_compiler.mapping.tiles import Tile
 from fus_compiler.mapping.weights import constant_mask, step_weights
+from fus_compiler.simd.fusing import fused_by_rows
 from fus_compiler.simd.packing import lane_axis, packed
 from fus_compiler.simd.tiling import register_tiled
 from fus_ir.diagnostics import Diagnostic
 from fus_ir.plan import KernelPlan, Simd
-from fus_ir.types import Shape
+from fus_ir.types import DType, Shape
 
 WIDEST_VECTOR_BYTES = 64
 ACCUMULATORS = {WIDEST_VECTOR_BYTES: 16, 32: 12, 16: 12}
@@ -35,6 +36,7 @@ ACCUMULATORS = {WIDEST_VECTOR_BYTES: 16, 32: 12, 16: 12}
 
 _MOST_UNROLLED_PRODUCTS = 256
 _MOST_UNROLLED_VECTORS = 32
+_MOST_UNROLLED_IN_LOOP = 80
 _MOST_SPILLED_VECTORS = 2048
 """Bounds the stack: values beyond this go to the scratch, which is on the heap."""
 _MOST_WHOLE_SERIES_BYTES = 8 << 10
@@ -154,6 +156,8 @@ def _word_bytes(body: Body) -> int:
     """The size of the scalars that most of the work is on."""
     shares: Counter[int] = Counter()
     for step, terms in _work(body).items():
+        if body.indexed and step.working_dtype is DType.I64:
+            continue  # Indices are mostly narrowed to 32 bits.
         shares[max(step.working_dtype.real.bytes, 4)] += round(terms)
     return 8 if shares[8] > shares[4] else 4
 
@@ -172,23 +176,26 @@ def _share_of_busy_lanes(body: Body, lanes: int) -> float:
 
 
 def _across_batch(body: Body) -> Arrangement:
+    # Outside a loop, masks fold away much of a step that is written out.
+    body, by_rows = fused_by_rows(body, 1, _MOST_UNROLLED_IN_LOOP, only_in_loops=True)
     layouts = {name: replicated(value.shape) for name, value in body.values.items()}
     long = [
         s for s in body.computes if s.kind == "contract" and _terms(s) > _MOST_UNROLLED_PRODUCTS
     ]
     series = find_streams(body).items()
     streams = {name: s for name, s in series if body.values[name].bytes > _MOST_WHOLE_SERIES_BYTES}
-    placement = _placed(body, 1, layouts, long, min(ACCUMULATORS.values()))
+    placement = _placed(body, 1, layouts, long, min(ACCUMULATORS.values()), by_rows)
     uniforms = frozenset(value.id for value in body.imports if value.uniform)
     return Arrangement(_allocated(placement, uniforms, streams), _word_bytes(body), None)
 
 
 def _within_element(body: Body, vector_bytes: int) -> Arrangement:
     word_bytes = _word_bytes(body)
-    lanes, body = vector_bytes // word_bytes, packed(body)
+    lanes = vector_bytes // word_bytes
+    body, by_rows = fused_by_rows(packed(body), lanes, _MOST_UNROLLED_VECTORS)
     layouts = {name: _along_last_axis(value.shape, lanes) for name, value in body.values.items()}
     long = [step for step in body.computes if _terms(step) > _MOST_UNROLLED_VECTORS * lanes]
-    placement = _placed(body, lanes, layouts, long, ACCUMULATORS[vector_bytes])
+    placement = _placed(body, lanes, layouts, long, ACCUMULATORS[vector_bytes], by_rows)
     allocation = _allocated(placement, body.imported | body.exported, streams={})
     return Arrangement(allocation, word_bytes, vector_bytes)
 
@@ -199,11 +206,16 @@ def _along_last_axis(shape: Shape, lanes: int) -> Layout:
 
 
 def _placed(
-    body: Body, lanes: int, layouts: dict[str, Layout], long: list[Compute], accumulators: int
+    body: Body,
+    lanes: int,
+    layouts: dict[str, Layout],
+    long: list[Compute],
+    accumulators: int,
+    stored: frozenset[str],
 ) -> Placement:
     """The `long` steps become loops over register tiles, from memory to memory."""
     weights = step_weights(body)
-    in_memory = body.imported | {v.id for step in long for v in step.values if v.size > 1}
+    in_memory = body.imported | stored | {v.id for step in long for v in step.values if v.size > 1}
     placement = place(body, weights, lanes, layouts, in_memory)
     while crowding := placement.crowding(_MOST_SPILLED_VECTORS, spare=()):
         in_memory |= set(crowding)
