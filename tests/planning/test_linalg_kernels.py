@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from stated_plans import one_kernel
+from stated_plans import one_kernel, plan_of
 
 from harness import run_program
 
@@ -91,19 +91,50 @@ def test_symmetric_routines_read_only_the_lower_triangle(hard):
         np.testing.assert_array_equal(hard["rubbish above"][name], hard["plain"][name])
 
 
-@pytest.mark.parametrize(("n", "lanes"), [(5, 2), (7, 4), (12, 8), (17, 32), (20, 64), (67, None)])
-def test_factorisations_across_lanes(cuda_target, n, lanes):
-    source = f"""
-    input f64[{n}, {n}] A, S;
-    input f64[{n}, 2] B;
-    d = det(A); X = solve(A, B); Y = solve_spd(S, B); w = eigvalsh(S);
-    output d, X, Y, w;
-    """
-    random = np.random.default_rng(n)
-    A, root, B = (random.standard_normal((3, n, columns)) for columns in (n, n, 2))
-    S = root @ root.mT + np.eye(n)
-    got = run_program(source, {"A": A, "S": S, "B": B}, cuda_target, plan=one_kernel(lanes=lanes))
-    linalg = np.linalg
+SOLVERS = """
+param scalar = f64, n = 3;
+input scalar[n, n] A, S;
+input scalar[n, 2] B;
+d = det(A); X = solve(A, B); Y = solve_spd(S, B); w = eigvalsh(S);
+output d, X, Y, w;
+"""
+
+
+def assert_solves(target, scalar, n, plan):
+    """The last element has a repeated row, and is not definite."""
+    random, parts = np.random.default_rng(n), [1, 1j] if scalar == "c128" else [1, 0]
+    A, root, B = (random.standard_normal((4, n, columns, 2)) @ parts for columns in (n, n, 2))
+    S = root @ root.conj().mT + np.eye(n)
+    A[-1, -2], S[-1, -1, -1] = A[-1, 1], 0
+    params = {"scalar": scalar, "n": n}
+    got = run_program(SOLVERS, {"A": A, "S": S, "B": B}, target, plan=plan, params=params)
+
+    A, S, B, linalg = A[:-1], S[:-1], B[:-1], np.linalg
     expected = [linalg.det(A), linalg.solve(A, B), linalg.solve(S, B), linalg.eigvalsh(S)]
     for result, right in zip(got.values(), expected, strict=True):
-        np.testing.assert_allclose(result, right, rtol=1e-9, atol=1e-11)
+        np.testing.assert_allclose(result[:-1], right, rtol=1e-9, atol=1e-11)
+    assert got["d"][-1] == 0
+    assert np.isnan([got["X"][-1], got["Y"][-1]]).all()
+
+
+@pytest.mark.parametrize(
+    ("scalar", "n", "lanes"),
+    [
+        *(("f64", *each) for each in [(5, 2), (7, 4), (12, 8), (17, 32), (20, 64), (67, None)]),
+        *(("c128", *each) for each in [(4, 1), (10, 4)]),
+    ],
+)
+def test_factorisations_across_lanes(cuda_target, scalar, n, lanes):
+    assert_solves(cuda_target, scalar, n, one_kernel(lanes=lanes))
+
+
+@pytest.mark.parametrize(
+    ("scalar", "n", "simd"),
+    [("f64", 19, "element"), ("c128", 4, "batch"), ("f64", 67, "element")],
+)
+def test_factorisations_in_vectors(scalar, n, simd):
+    def plan(dag):
+        calls = [call.id for call in dag.main.calls]
+        return plan_of(dag, [{"calls": calls, "simd": simd}], target="cpu")
+
+    assert_solves("cpu", scalar, n, plan)

@@ -1,19 +1,22 @@
 """The fronts of the routines in `library/*.fus`: each checks a call in the user's terms.
 
-A routine is given only what it is written for: one float matrix, or a first axis to work along.
+A routine is given only what it is written for: one float or complex matrix, or a first axis to
+work along.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from fus_compiler.frontend.arithmetic import Kind, broadcast_shapes, convert, promote
+from fus_compiler.frontend.arithmetic import broadcast_shapes, convert, promote
 from fus_compiler.frontend.arrays import assemble, permute, reshape
 from fus_compiler.frontend.builder import Builder
 from fus_compiler.frontend.builtins.reductions import summable
 from fus_compiler.frontend.builtins.signatures import Builtins
+from fus_compiler.frontend.complex_numbers import conj
 from fus_compiler.frontend.graph import Tensor, known
 from fus_compiler.frontend.layout import whole_box
+from fus_compiler.frontend.promotion import Kind, check_order
 from fus_compiler.frontend.source import Fault
 from fus_compiler.frontend.values import (
     Function,
@@ -69,6 +72,8 @@ def _choice(value: Value, name: str, *choices: str) -> str:
 def _cutoff(value: Value) -> Value:
     if value is not None and (not isinstance(value, Tensor) or value.shape):
         raise Fault(f"a cut-off must be a scalar or `None`, not {describe(value)}")
+    if value is not None and value.dtype.is_complex:
+        raise Fault(f"a cut-off must be real, not {value}")
     return value
 
 
@@ -106,7 +111,7 @@ def _of_square(b: Builder, routine: Function, a: Tensor) -> Value:
 def _of_symmetric(b: Builder, routine: Function, a: Tensor, UPLO: Value = "L") -> Value:
     _check_square(routine, a)
     if _choice(UPLO, "UPLO", "L", "U") == "U":
-        a = permute(a, [*range(a.ndim - 2), a.ndim - 1, a.ndim - 2])
+        a = conj(b, permute(a, [*range(a.ndim - 2), a.ndim - 1, a.ndim - 2]))
     return _run_on_matrices(b, routine, a)
 
 
@@ -128,8 +133,8 @@ def _solve_triangular(
     if isinstance(trans, Tensor):
         number = as_integer(trans, "`trans`")
         trans = dict(enumerate("NTC")).get(number, str(number))
-    options = {
-        "transposed": _flag(_choice(trans, "trans", *"NTC") != "N", "trans"),
+    options: dict[str, Value] = {
+        "trans": _choice(trans, "trans", *"NTC"),
         "lower": _flag(lower, "lower"),
         "unit_diagonal": _flag(unit_diagonal, "unit_diagonal"),
     }
@@ -202,6 +207,7 @@ def _along_axis(b: Builder, routine: Function, a: Tensor, axis: Value | int) -> 
 
 
 def _sorting(b: Builder, routine: Function, a: Tensor, *, axis: Value | int = -1) -> Tensor:
+    check_order(a)
     return _along_axis(b, routine, a, axis)
 
 
