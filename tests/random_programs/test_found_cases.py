@@ -103,6 +103,6 @@ def test_a_repeated_call_has_the_same_bits_in_any_kernel(mapped, simd):
 
 
 def test_an_extern_is_called_in_a_kernel_that_also_looks_up():
-    dag = parsed(f"{EXTERN} table i32[V] t; input i32 i; y = mix(t[i], i)[0]; output y;")
+    dag = parsed(f"{EXTERN} table i32[V] t; input i32 i; y = mix_mod_7(t[i], i)[0]; output y;")
     built = fus.build(dag, make_plan(dag, target="emu"), optimize=False)
     assert fus.run(built, {"t": np.int32([5, 4]), "i": np.int32([1])})["y"] == [5]

@@ -81,4 +81,4 @@ def _ranked(values):
 
 
 def _foreign(values):
-    return Combiner([f"return mix(a, b)[{values.pick(0, 1)}];"], [Type("i32")])
+    return Combiner([f"return mix_mod_7(a, b)[{values.pick(0, 1)}];"], [Type("i32")])

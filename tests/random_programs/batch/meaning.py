@@ -18,7 +18,7 @@ class Meaning:
     def __init__(self, sizes):
         self.n, self.element = sizes["N"], 0
         batch = SimpleNamespace(index=lambda: self.element, size=lambda: self.n)
-        self.whole = {**LIBRARY, **sizes, "batch": batch, "mix": _mix}
+        self.whole = {**LIBRARY, **sizes, "batch": batch, "mix_mod_7": _mix}
         """Functions, uniforms, tables and what filters have kept."""
         self.columns = {}
         """The values that have the N axis."""

@@ -8,7 +8,7 @@ from random_programs.expressions import FLOATS, INTEGERS, Expressions, Holes, Ty
 UNSIGNED, COMPLEX, STORAGE = ("u32", "u64"), ("c64", "c128"), ("u8", "f16", "bf16")
 DTYPES = (*FLOATS, *INTEGERS, "bool", *UNSIGNED, *COMPLEX, *STORAGE)
 
-EXTERN = 'extern def mix(i32 a, i32 b) -> i32, i32 from "mix.cuh";'
+EXTERN = 'extern def mix_mod_7(i32 a, i32 b) -> i32, i32 from "mix.cuh";'
 HELPERS = [
     "def small(z) {",
     "    return z.real % 5 - 2 + 1j * (z.imag % 5);",
@@ -98,7 +98,7 @@ class Values(Expressions):
     def mixed(self, wanted):
         if wanted != Type("i32"):
             return None
-        return f"mix({self.view(wanted)}, {self.view(wanted)})[{self.pick(0, 1)}]"
+        return f"mix_mod_7({self.view(wanted)}, {self.view(wanted)})[{self.pick(0, 1)}]"
 
     def looked_up(self, wanted):
         """The result's last axes are a whole row's, or else all come from the indices."""
