@@ -1,0 +1,1 @@
+"""Times six factorisations beside those of the array libraries: `python -m bench_linalg`."""
