@@ -18,7 +18,7 @@ from fus_compiler.lower.values import Fetch, Values
 from fus_compiler.mapping.layout import used_mask
 from fus_compiler.mapping.memory import Block
 from fus_compiler.mapping.routes import Nest, Route
-from fus_compiler.mapping.steps import Access, Compute
+from fus_compiler.mapping.steps import Access
 from fus_compiler.simd.mapping import Arrangement
 from fus_compiler.simd.masks import with_masks
 from fus_compiler.simd.prefetching import with_prefetches
@@ -49,7 +49,7 @@ def lower_simd_kernel(
     b, storage, lanes = NarrowingBuilder(), arrangement.storage, arrangement.placement.lanes
     values = _VectorValues(b, arrangement, group=1 if arrangement.vector_bytes else None)
     frame = Frame(values)
-    block = _VectorBody(frame, dag, fault_sites).statements(
+    block = BodyLowering(frame, dag, fault_sites).statements(
         lambda each: (*frame.staged("in"), *each, *frame.staged("out"))
     )
     if not arrangement.body.sweep:
@@ -96,8 +96,8 @@ def _in_lockstep(statements: k.Statements) -> k.Statements:
 class _VectorValues(Values):
     """A lane moves one scalar at a time, unless a run of them in each lane is a transposition."""
 
-    def _addresser(self, access: Access) -> Callable[[Point], tuple[k.Expression, int, int]]:
-        address = super()._addresser(access)
+    def addresser(self, access: Access) -> Callable[[Point], tuple[k.Expression, int, int]]:
+        address = super().addresser(access)
         return lambda point: (*address(point)[:2], 1)
 
     def widest_load(self, table: Value) -> int:
@@ -113,16 +113,11 @@ class _VectorValues(Values):
         others = (stride for each, stride in enumerate(access.strides) if each != axis)
         widest = self.lanes.count // part_count(access.value.dtype)
         width = gcd(widest, nest.unrolled[axis], access.value.size, access.offset, *others)
-        memory, address = self.memories[access.value.id], self._addresser(access)
+        memory, address = self.memories[access.value.id], self.addresser(access)
         return lambda point: self.b.load(memory, *address(point)[:2], width)
 
-
-class _VectorBody(BodyLowering):
-    def _results(
-        self, step: Compute, nest: Nest, points: list[Point], args: list[Fetch]
-    ) -> list[k.Expression]:
+    def agreed(self, sums: list[k.Expression], nest: Nest) -> list[k.Expression]:
         """A sum that all lanes share is taken from one, so that what follows from it is scalar."""
-        results = super()._results(step, nest, points, args)
         if used_mask(nest.layout[nest.rank :]):
-            return [self.b.shuffle(result, ZERO, divergent=False) for result in results]
-        return results
+            return [self.b.shuffle(each, ZERO, divergent=False) for each in sums]
+        return sums

@@ -57,9 +57,8 @@ class Tables:
         bounded = [list(zip(each, lengths, strict=True)) for each in indices]
         inside = self._inside(step, (), chain.from_iterable(bounded))
         if b.ranges:  # A small table is not empty, so an entry of its own can stand in.
-            return self._loads(
-                table, [[self._clamped(*p) for p in each] for each in bounded], points
-            )
+            clamped = [[self._clamped(*pair) for pair in each] for each in bounded]
+            return self._loads(table, clamped, points)
         variables = [b.declare(b.hint, literal(0, step.result.dtype)) for _ in points]
         with b.when(inside):
             loads = self._loads(table, [[index for index, _ in each] for each in bounded], points)
@@ -96,10 +95,8 @@ class Tables:
             for start in range(0, len(listed), sink.width):
                 places, run = zip(*listed[start : start + sink.width], strict=True)
                 wanted, index, offset = places[0]
-                first = b.op(
-                    "cast", b.op("add", index, literal(offset, index.dtype)), dtype=DType.I64
-                )
-                b.add(k.Deposit(sink, first, run, wanted))
+                first = b.op("add", index, literal(offset, index.dtype))
+                b.add(k.Deposit(sink, b.op("cast", first, dtype=DType.I64), run, wanted))
             return scalars
         for wanted, guarded in groupby(list(entries), key=lambda entry: entry[0][0]):
             with b.when(wanted):

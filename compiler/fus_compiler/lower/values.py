@@ -48,6 +48,8 @@ class Values:
         self.lanes, self.group = Lanes(builder, mapping.placement.lanes), group
         self.registers: dict[str, list[k.Expression]] = {}
         """By slot, in row-major order."""
+        self.variables: dict[str, list[k.Variable]] = {}
+        """Likewise, for the mutable values that have been declared."""
         self.divergent = False
         self.window_row: k.Expression = ZERO
         """Inside a loop that streams, the row of each window that this trip has."""
@@ -64,28 +66,35 @@ class Values:
 
     def _sinks(self) -> Iterator[tuple[Compute, k.Sink]]:
         offset_bytes = self.mapping.allocation.bytes_in("shared")
-        for step, (width, size_bytes, *copied) in self.mapping.storage.sinks.items():
-            assert step.table and isinstance(step.call, Put) and step.call.op != "set"
-            name = self.b.identifiers.fresh("sink_", stem(step.table.value)[0])
+        for step, planned in self.mapping.storage.sinks.items():
+            assert isinstance(step.call, Put) and step.call.op != "set"
+            name = self.b.identifiers.fresh("sink_", stem(step.call.results[0])[0])
             tables = tuple(self.tables[table.id, True].name for table in step.call.results)
-            yield (
-                step,
-                k.Sink(
-                    name,
-                    tables,
-                    step.result.dtype,
-                    step.call.op,
-                    width,
-                    offset_bytes,
-                    *(n * part_count(step.result.dtype) for n in copied),
-                ),
-            )
-            offset_bytes += size_bytes
+            dtype, op = step.result.dtype, step.call.op
+            copied = planned.copied * part_count(dtype)
+            yield step, k.Sink(name, tables, dtype, op, planned.width, offset_bytes, copied)
+            offset_bytes += planned.bytes
 
     def _memory(self, name: str) -> k.Memory:
         value, space = self.mapping.body.values[name], self.mapping.storage.spaces[name]
         identifier = self.b.identifiers.fresh("s_" if space == "shared" else "m_", stem(value)[0])
         return k.Memory(identifier, value.dtype, scalar_aligned=space == "direct")
+
+    def define(self, value: Value, scalars: list[k.Expression]) -> None:
+        self.registers[value.id] = scalars
+        if value.id in self.variables:
+            pairs = zip(self.variables[value.id], scalars, strict=True)
+            self.b.extend(k.Assign(variable, scalar) for variable, scalar in pairs)
+        elif value.id in self.placement.body.mutable:
+            self.variables[value.id] = list(map(self.b.declare, self.slot_names(value), scalars))
+
+    def reread(self, assigned: Iterable[Value]) -> None:
+        for value in assigned:
+            self.registers[value.id] = list(map(self.b.read, self.variables[value.id]))
+
+    def agreed(self, sums: list[k.Expression], nest: Nest) -> list[k.Expression]:
+        """The results of a reduction, as the lanes that shared its terms go on with them."""
+        return sums
 
     def widest_load(self, table: Value) -> int:
         return Tile.dense(table.shape, table.dtype).vector
@@ -201,7 +210,7 @@ class Values:
                 multiple = gcd(multiple, stride * index.multiple)
         return total or ZERO, multiple
 
-    def _addresser(self, access: Access) -> Callable[[Point], tuple[k.Expression, int, int]]:
+    def addresser(self, access: Access) -> Callable[[Point], tuple[k.Expression, int, int]]:
         """Gives a point's index, its constant offset, and the widest vector that is aligned."""
         name = access.value.id
         tile = self.mapping.storage.tiles[name]
@@ -217,7 +226,7 @@ class Values:
         return address
 
     def _loaded(self, access: Access, walk: Walk) -> Fetch:
-        value, address = access.value, self._addresser(access)
+        value, address = access.value, self.addresser(access)
         useful_width = access_width(walk, self.mapping.storage.tiles[value.id])
         name = stem(value)[0]
 
@@ -235,7 +244,7 @@ class Values:
         self, region: Access, layout: Layout, entries: Iterable[tuple[Point, k.Expression]]
     ) -> None:
         """In order. Of the lanes that hold the same entry, one stores it."""
-        b, memory, address = self.b, self.memories[region.value.id], self._addresser(region)
+        b, memory, address = self.b, self.memories[region.value.id], self.addresser(region)
         may_store = self.lanes.is_first((self.lanes.count - 1) & ~used_mask(layout))
         if memory.scalar_aligned:
             may_store = self.all_of([may_store, k.ACTIVE])
