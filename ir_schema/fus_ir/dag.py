@@ -71,7 +71,7 @@ class Constant(Model):
     """
 
     dtype: DType
-    data: tuple[Number, ...] = Field(fail_fast=True)
+    data: tuple[Number, ...]
     view: View | None = None
 
 
@@ -313,7 +313,7 @@ class Graph(Model):
     """Calls in an order in which they can run. A graph sees nothing but its parameters."""
 
     parameters: tuple[Value, ...]
-    calls: tuple[Call, ...] = Field(fail_fast=True)
+    calls: tuple[Call, ...]
     results: tuple[Operand, ...]
 
     def values(self) -> dict[str, Value]:

@@ -24,6 +24,7 @@ File = TypeVar("File", Dag, Plan, DeviceDescription)
 
 LINE_WIDTH = 120
 MOST_DIAGNOSTICS = 5
+_MOST_FAULTS_TO_LOCATE = 100_000
 
 _flat = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
@@ -95,6 +96,7 @@ def _check_length(text: str) -> None:
     """Counted in the text, since reading it as JSON is what would take the memory."""
     for sign, what, limit in (
         ("{", "objects", limits.JSON_OBJECTS),
+        ('":', "keys", limits.JSON_KEYS),
         (",", "entries", limits.JSON_ENTRIES),
     ):
         if text.count(sign) > limit:
@@ -133,6 +135,8 @@ def _check_header(model: type[File], data: JsonValue) -> None:
 
 
 def _field_faults(error: ValidationError, data: JsonValue) -> list[Diagnostic]:
+    if error.error_count() > _MOST_FAULTS_TO_LOCATE:
+        return [Diagnostic(f"this file has {error.error_count():,} wrong or unknown fields")]
     reasons: dict[str, str] = {}
     for fault in error.errors():
         if (steps := _steps_in_file(fault, data)) is not None:

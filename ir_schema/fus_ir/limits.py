@@ -4,7 +4,8 @@
 
 FILE_BYTES = 1 << 27
 JSON_OBJECTS = 1 << 19
-JSON_ENTRIES = 1 << 23
+JSON_KEYS = 1 << 21
+JSON_ENTRIES = 6_000_000
 
 # A program's text.
 
@@ -35,7 +36,7 @@ TABLE_LENGTH = 1 << 34
 """Rows, if their number is constant. With the largest row, the bytes still fit in 63 bits."""
 INLINED_WEIGHT = 1 << 20
 """The size of the code once each function stands at each of its calls."""
-INLINED_DEPTH = 128
+INLINED_DEPTH = 100
 """Functions, branches and loops inside each other. Passes over them recurse."""
 FLOPS = (1 << 63) - 1
 """A larger estimate is cut to this."""

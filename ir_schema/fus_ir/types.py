@@ -4,9 +4,9 @@ from enum import StrEnum
 from functools import cached_property
 from math import prod
 from string import digits
-from typing import Annotated, Self
+from typing import Annotated, Self, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, FailFast, Field, model_validator
 
 Shape = tuple[Annotated[int, Field(ge=0)], ...]
 Extent = tuple[str | Annotated[int, Field(ge=0)], ...]
@@ -22,6 +22,13 @@ class Model(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True
     )
+
+    @classmethod
+    def __pydantic_init_subclass__(cls) -> None:
+        """A list is read to its first fault. The reports of millions would fill the memory."""
+        for field in cls.model_fields.values():
+            if get_origin(field.annotation) is tuple:
+                field.metadata = [*field.metadata, FailFast()]
 
 
 _NUMPY_KINDS = {"i": "int", "u": "uint", "f": "float", "bf": "bfloat", "c": "complex"}

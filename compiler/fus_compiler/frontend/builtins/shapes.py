@@ -73,7 +73,7 @@ def _arange(
     first, last, stride = (x.array.item() + 0 for x in bounds)
     count = math.ceil(min(max((last - first) / stride, 0), 2.0**62))
     check_shape((count,), limits.CONSTANT_SCALARS)
-    return _typed(b, known(np.arange(first, last, stride)), dtype)
+    return _typed(b, known(np.arange(first, last if count else first, stride)), dtype)
 
 
 def _len(b: Builder, a: Value) -> Tensor:
