@@ -21,10 +21,10 @@ from fus_ir.types import DType, Extent
 
 
 class _Place(NamedTuple):
-    index: k.Expression
+    start: k.Expression
     offset: int
     multiple: int
-    """A number that divides `index`."""
+    """A number that divides `start`."""
 
 
 class Tables:
@@ -36,15 +36,15 @@ class Tables:
         b = self.b
         sizes = self.values.sizes.values()
         tests = [b.index("greater", size, 0) for size in sizes]
-        bounded = [(size, 1) for size in sizes]
+        bounded: list[tuple[k.Expression, int]] = [(size, 1) for size in sizes]
         bounded += ((self._rows(extent), size) for extent, size in self.values.mapping.body.indexed)
         tests += (b.index("greater", rows, 0) for rows, _ in bounded if isinstance(rows, k.Literal))
         tests += (b.index("less_equal", rows, SMALL // max(size, 1)) for rows, size in bounded)
         return self.values.all_of(dict.fromkeys(tests))
 
     def small_ranges(self) -> dict[k.Expression, Range]:
-        sizes = dict.fromkeys(self.values.sizes.values(), Range(1, SMALL))
-        return {**sizes, k.ELEMENT_NUMBER: Range(0, SMALL + SMALL // 2)}
+        sizes = ((size, Range(1, SMALL)) for size in self.values.sizes.values())
+        return dict([*sizes, (k.ELEMENT_NUMBER, Range(0, SMALL + SMALL // 2))])
 
     def look_up(
         self, step: Compute, points: Sequence[Point], args: Sequence[Fetch]
@@ -80,7 +80,7 @@ class Tables:
     def _width(self, table: Access, places: Sequence[_Place]) -> int:
         """The widest aligned vectors of which every scalar is wanted."""
         width = gcd(self.values.widest_load(table.value), *(place.multiple for place in places))
-        while len({(p.index, p.offset // width) for p in places}) * width > len(set(places)):
+        while len({(p.start, p.offset // width) for p in places}) * width > len(set(places)):
             width = 1 if width % 2 else width // 2
         return width
 
