@@ -32,6 +32,7 @@ _MOST_CLASSES = 64
 _MOST_ORIGINS = 128
 _MOST_PADDING = 1.4
 _COMFORTABLE_WORDS = 96
+_SPILLING_WORDS, _CYCLES_PER_SPILLED_WORD = 200, 16
 _CYCLES_PER_SHARED_BYTE = 1 / 300
 _FORBIDDEN_CYCLES = 1e12
 
@@ -242,6 +243,7 @@ class _Search:
         cycles = work.rough_cycles(self.device)
         held = slot_count(step.result.shape, layouts[step.result.id]) * words(step.result)
         cycles += max(held - _COMFORTABLE_WORDS, 0)
+        cycles += max(held - _SPILLING_WORDS, 0) * _CYCLES_PER_SPILLED_WORD
         for value in moved:
             cycles += value.bytes * WARP_LANES / self.lanes * _CYCLES_PER_SHARED_BYTE
             cycles += _FORBIDDEN_CYCLES if value.id in self.in_registers else 0
