@@ -16,7 +16,7 @@ from fus.preparing import Job, Planning, note, refuse_beside_plan
 from fus.slots import refusal
 from fus.translation import translation_of
 from fus_compiler.cli.common import new_app, run_app
-from fus_compiler.cli.parse import parse_overrides
+from fus_compiler.cli.parse import Defines, parse_overrides
 from fus_compiler.cli.plan import BudgetOption, ReproducibleOption, TuneOption
 from fus_compiler.emit.interface import ports
 from fus_compiler.frontend.parse import parse_file
@@ -34,9 +34,6 @@ MOST_ELEMENTS = 2**43
 Source = Annotated[Path, typer.Argument(metavar="FILE.fus", help="The program.")]
 TargetOption = Annotated[
     Target | None, typer.Option(help="Where to run. [default: cuda if there is a GPU, else cpu]")
-]
-Defines = Annotated[
-    list[str] | None, typer.Option("-D", metavar="NAME=VALUE", help="Override a param.")
 ]
 PlanOption = Annotated[Path | None, typer.Option("--plan", metavar="FILE", help="A plan to obey.")]
 StrategyOption = Annotated[Strategy | None, typer.Option(help="How to plan. [default: auto]")]
@@ -181,7 +178,10 @@ def explain(
     simulate: Annotated[
         bool, typer.Option("--simulate", help="Count instructions, traffic and races in Oclgrind.")
     ] = False,
-    n: CountOption = None,
+    n: Annotated[
+        int | None,
+        typer.Option("-n", metavar="N", min=0, max=MOST_ELEMENTS, help="Elements to simulate."),
+    ] = None,
 ) -> None:
     """Shows each kernel, what it needs and why it ends where it does."""
     from fus.explain import as_html, as_text, compare, explain_plan, explain_strategy

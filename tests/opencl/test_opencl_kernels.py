@@ -132,3 +132,14 @@ def test_a_header_for_cuda_alone_is_refused_with_what_to_write(tmp_path):
     assert "corner(const float a0[2][3], const float a1, float r0[3], int* r1)" in str(
         refusal.value
     )
+
+
+@pytest.mark.long
+def test_a_loop_of_barriers_may_end_in_a_branch(driver):
+    built = build_for_opencl("""
+        input i64[70] x;
+        def add(a, b) { for t in range(len(a)) { a[t] = (a[t] + b[t]) % 7; } return a; }
+        y = batch.reduce(add, x % 7, 0); output y;
+    """)
+    x = np.random.default_rng(0).integers(0, 7, (40, 70))
+    np.testing.assert_array_equal(fus.run(built, {"x": x})["y"], x.sum(0) % 7)

@@ -68,3 +68,8 @@ def test_the_command_simulates_opencl_alone(tmp_path):
     done = call(*FUS, "explain", program, "--simulate", "--arch", "embedded", "-n", 100)
     assert (done.returncode, "Simulated in Oclgrind for N = 100" in done.stdout) == (0, True)
     assert call(*FUS, "explain", program, "--simulate", "--target", "cpu").returncode == 2
+
+
+def test_a_rotation_is_simulated_though_oclgrind_has_none():
+    _, comparison = compared("input u32 x; y = x << 5 | x >> 27; output y;", 10)
+    assert (comparison.kernels[0]["store global"], comparison.problems) == (40, ())

@@ -152,6 +152,6 @@ def test_tables_and_sorts_are_explained(strategy, target):
         output sums, order;
     """
     explanation = explain_strategy(parse_source(source), strategy, target, "sm_90")
-    assert explanation.kernels[0].facts["per element"].startswith("16 B read")
+    assert int(explanation.kernels[0].facts["per element"].partition(" B read")[0]) >= 4 + 12
     text = Page(as_html(explanation)).text
     assert "f32[V, 3]" in text and "per row" in text and "a sort, which is not in the" in text

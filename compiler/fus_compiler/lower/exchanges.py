@@ -20,8 +20,8 @@ _MOST_BYTES_PER_THREAD = 32
 
 
 def fetched_by(statement: k.Statement) -> Fetched | None:
-    is_let = isinstance(statement, k.Let)
-    return made if is_let and isinstance(made := statement.expression, Fetched) else None
+    made = statement.expression if isinstance(statement, k.Let) else None
+    return made if isinstance(made, Fetched) else None
 
 
 @dataclass
@@ -53,9 +53,9 @@ class Exchanges:
                     waiting.remove(statement)
                     add(statement)
                 posted = dict(self._addresses(values))
-                stores = (k.Store(address, (value,)) for value, address in posted.items())
-                for statement in (_EVERYONE, *stores, _EVERYONE):
-                    add(statement)
+                add(_EVERYONE)
+                done += (k.Store(address, (value,)) for value, address in posted.items())
+                add(_EVERYONE)
             if blocks(waiting[0]):
                 posted = {}
             add(map_blocks(waiting.popleft(), self.block))

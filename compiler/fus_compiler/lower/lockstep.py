@@ -5,12 +5,14 @@ All other control flow stays as it is.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
 
 from fus_compiler.kernel_ir import nodes as k
 from fus_compiler.kernel_ir.builder import TRUE, Builder
-from fus_compiler.kernel_ir.walk import every_statement, map_blocks
+from fus_compiler.kernel_ir.walk import blocks, every_statement, map_blocks
 from fus_compiler.lower.exchanges import fetched_by
-from fus_compiler.simd.masks import Masking
+from fus_compiler.simd.masks import Masked, Masking
 from fus_compiler.simd.variation import Variation
 
 _OWN_TO_A_THREAD = (k.LANE, k.ACTIVE, k.PLACE, k.ELEMENT_NUMBER)
@@ -18,11 +20,21 @@ _OWN_TO_A_THREAD = (k.LANE, k.ACTIVE, k.PLACE, k.ELEMENT_NUMBER)
 
 def in_lockstep(statements: k.Statements, b: Builder) -> k.Statements:
     """Afterwards every thread reaches every barrier and shuffle, if each `IfAny` always runs."""
-    statements = _without_shortcuts(statements)
+    statements = _prepared(statements)
     return _Lockstep(_variation(statements), b).block(statements, TRUE)
 
 
 class _Lockstep(Masking):
+    def block(self, statements: k.Statements, mask: k.Expression) -> k.Statements:
+        """Stores that follow one another under one mask share a branch."""
+        joined: list[k.Statement] = []
+        for condition, run in groupby(super().block(statements, mask), _condition_of_effect):
+            if condition:
+                joined.append(k.If(condition, tuple(blocks(masked)[0][0] for masked in run)))
+            else:
+                joined += run
+        return tuple(joined)
+
     def statement(self, statement: k.Statement, mask: k.Expression) -> Iterator[k.Statement]:
         if isinstance(statement, k.If | k.For) and not _has_meeting(statement):
             yield statement if mask is TRUE else k.If(mask, (statement,))
@@ -30,15 +42,24 @@ class _Lockstep(Masking):
             yield from super().statement(statement, mask)
 
 
-def _without_shortcuts(statements: k.Statements) -> k.Statements:
-    """One in which lanes meet would save nothing, since both arms would run."""
-    kept: list[k.Statement] = []
-    for statement in statements:
-        if isinstance(statement, k.If) and statement.is_shortcut and _has_meeting(statement):
-            kept += statement.otherwise
-        else:
-            kept.append(map_blocks(statement, _without_shortcuts))
-    return tuple(kept)
+def _prepared(statements: k.Statements) -> k.Statements:
+    prepared: list[k.Statement] = []
+    for statement in (map_blocks(each, _prepared) for each in statements):
+        match statement:
+            case k.If(is_shortcut=True) if _has_meeting(statement):
+                prepared += statement.otherwise  # Both arms would run, which saves nothing.
+            case k.For(body=body) if _has_meeting(statement):
+                # Or LLVM may end a trip from inside a branch, which PoCL then mistranslates.
+                prepared.append(replace(statement, body=(*body, k.Barrier(k.Scope.BLOCK))))
+            case _:
+                prepared.append(statement)
+    return tuple(prepared)
+
+
+def _condition_of_effect(statement: k.Statement) -> k.Expression | None:
+    if isinstance(statement, Masked) and not isinstance(statement.then[0], k.Let):
+        return statement.condition
+    return None
 
 
 def _has_meeting(statement: k.Statement) -> bool:

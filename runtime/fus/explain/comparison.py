@@ -28,10 +28,12 @@ class Comparison:
     """The plan's, each with the passes that serve it."""
     unfused: tuple[Counter[str], ...]
     problems: tuple[str, ...]
+    is_optimised: bool
 
     @property
     def heading(self) -> str:
-        return f"Simulated in Oclgrind for N = {self.n:,}; for each element, with traffic in bytes"
+        how = "" if self.is_optimised else ", unoptimised,"
+        return f"Simulated in Oclgrind{how} for N = {self.n:,}; for each element, with traffic in bytes"
 
     @property
     def rows(self) -> dict[str, list[str]]:
@@ -55,9 +57,13 @@ def compare(explanation: Explanation, n: int | None = None) -> Comparison:
     unfused = explain_strategy(dag, "unfused", "opencl", plan.arch, plan.reproducible)
     steps = (*explanation.schedule.steps, *unfused.schedule.steps)
     n = n or 4 * max(step.block.elements for step in steps if isinstance(step, Mapping)) - 1
-    own, other = (simulate(build(dag, each.plan), device, n) for each in (explanation, unfused))
+    builds = [build(dag, each.plan) for each in (explanation, unfused)]
+    own, other = (simulate(built, device, n) for built in builds)
+    if own.is_optimised != other.is_optimised:
+        own, other = (simulate(built, device, n, optimise=False) for built in builds)
     problems = (*own.problems, *(f"in the unfused plan: {each}" for each in other.problems))
-    return Comparison(n, _by_kernel(explanation, own), _by_kernel(unfused, other), problems)
+    counts = _by_kernel(explanation, own), _by_kernel(unfused, other)
+    return Comparison(n, *counts, problems, own.is_optimised)
 
 
 def _by_kernel(explanation: Explanation, run: Run) -> tuple[Counter[str], ...]:

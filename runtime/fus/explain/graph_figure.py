@@ -57,8 +57,8 @@ def graph_figure(schedule: Schedule) -> Figure:
     kernels = {spot: boxes[name].kernel for name, spot in layout.nodes.items()}
     in_global = {n for box in boxes.values() for n in box.reads if boxes[n].kernel != box.kernel}
     for source, upper, lower in layout.links:
-        own = boxes[source].kernel
-        stays_on_chip = kernels[lower] == own if lower in kernels else source not in in_global
+        maker = boxes[source].kernel
+        stays_on_chip = kernels[lower] == maker if lower in kernels else source not in in_global
         style = "uniform" if values[source].uniform else "chip" if stays_on_chip else "global"
         figure.add("path", f"edge {style}", d=_curve(upper, lower))
     for name, spot in layout.nodes.items():

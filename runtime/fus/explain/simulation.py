@@ -44,10 +44,14 @@ class Run:
     launches: tuple[Launch, ...]
     problems: tuple[str, ...]
     """Races, bad accesses and diverging barriers: each kind once for each line of a kernel."""
+    is_optimised: bool
 
 
-def simulate(built: Built, device: Device, n: int) -> Run:
-    """On drawn data, with the limits of `device`."""
+def simulate(built: Built, device: Device, n: int, optimise: bool = True) -> Run:
+    """On drawn data, with the limits of `device`.
+
+    Oclgrind cannot run all that its own optimiser makes (a rotation, say), and then goes without.
+    """
     if not (oclgrind := shutil.which("oclgrind")):
         hint = "on Debian, run: apt install oclgrind"
         raise Error(Diagnostic("simulating needs Oclgrind, which was not found", hint=hint))
@@ -64,6 +68,7 @@ def simulate(built: Built, device: Device, n: int) -> Run:
             "--max-wgsize": device.most_threads,
             "--local-mem-size": device.shared_bytes_per_block + device.exchange_bytes,
             "--global-mem-size": _GLOBAL_BYTES,
+            "--build-options": "-w" if optimise else "-cl-opt-disable",
         }
         command = [oclgrind, "--inst-counts", "--data-races", "--uniform-writes"]
         command += [str(word) for option in options.items() for word in option]
@@ -72,7 +77,10 @@ def simulate(built: Built, device: Device, n: int) -> Run:
             command, input=pickle.dumps(request), capture_output=True, env=environment
         )
         reports = log.read_text(errors="replace") if log.exists() else ""
-    run = Run(tuple(_launches(done.stdout.decode())), tuple(dict.fromkeys(_problems(reports))))
+    if optimise and b"Undefined external function: llvm." in done.stderr:
+        return simulate(built, device, n, optimise=False)
+    problems = tuple(dict.fromkeys(_problems(reports)))
+    run = Run(tuple(_launches(done.stdout.decode())), problems, optimise)
     if done.returncode != 0 and not run.problems:
         message = f"the simulation failed:\n{done.stderr.decode(errors='replace').rstrip()}"
         raise Error(Diagnostic(message, hint=drawing_hint(built.dag)))

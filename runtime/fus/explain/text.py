@@ -18,7 +18,7 @@ def as_text(explanation: Explanation, comparison: Comparison | None = None) -> s
         f"{duration(explanation.seconds)} {explanation.prediction}"
     )
     kernels = ("\n".join(_kernel(kernel)) for kernel in explanation.shown)
-    simulated = comparison and "\n".join(_comparison(comparison))
+    simulated = "\n".join(_comparison(comparison)) if comparison else None
     return "\n\n".join(filter(None, [heading, *kernels, explanation.omission, simulated]))
 
 

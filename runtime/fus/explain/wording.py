@@ -8,7 +8,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def each(extent: Extent) -> str:
-    rows = f"each row of [{', '.join(map(str, extent))}]"
+    rows = f"each row of [{', '.join('N' if n == BATCH_SIZE else str(n) for n in extent)}]"
     return "each element" if extent == (BATCH_SIZE,) else rows if extent else "the uniforms"
 
 
