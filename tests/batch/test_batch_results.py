@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from batch_programs import CASES, assert_right, matrices
+from batch_cases import CASES, assert_right, matrices
 
 import fus
 from fus_compiler.planner.plan import make_plan
