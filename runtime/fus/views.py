@@ -11,8 +11,10 @@ import numpy as np
 from fus.arrays import Arrays
 from fus.building import Built
 from fus.data_files import as_saved
+from fus.native import KernelInfo
 from fus.slots import Slot
 from fus.trial import BenchReport, CheckReport
+from fus_ir.plan import Target
 
 SHOWN_ELEMENTS = 2
 
@@ -46,11 +48,22 @@ def show_bench(built: Built, report: BenchReport) -> str:
         f"({report.copy_ms:.4f} ms)"
     )
     kernels = (
-        f"  {k.name}: {k.threads} threads, {k.registers} registers, {k.local_bytes} local bytes, "
-        f"{k.shared_bytes} shared bytes, {k.resident_blocks} resident blocks"
-        for k in report.kernels
+        f"  {kernel.name}: {kernel.threads} threads, {_resources(kernel, built.target)}"
+        for kernel in report.kernels
     )
     return "\n".join([heading, *kernels])
+
+
+def _resources(kernel: KernelInfo, target: Target) -> str:
+    """Only those that the target has, and reports."""
+    if target == "cpu":
+        return f"{kernel.local_bytes} scratch bytes"
+    if target == "opencl":
+        return f"{kernel.shared_bytes} bytes of local memory"
+    return (
+        f"{kernel.registers} registers, {kernel.local_bytes} local bytes, "
+        f"{kernel.shared_bytes} shared bytes, {kernel.resident_blocks} resident blocks"
+    )
 
 
 def _lengths(report: CheckReport | BenchReport) -> str:

@@ -10,6 +10,11 @@ from fus_compiler.cli.common import run_command
 from fus_compiler.frontend.parse import parse_file_and_uses
 from fus_ir.files import to_json, write_text
 
+Defines = Annotated[
+    list[str] | None,
+    typer.Option("-D", metavar="NAME=VALUE", help="Override a param, or size the drawn tables."),
+]
+
 
 def parse_overrides(definitions: list[str] | None) -> dict[str, str]:
     """The values of the `-D name=value` options, by name. The last one wins."""
@@ -25,9 +30,7 @@ def parse_overrides(definitions: list[str] | None) -> dict[str, str]:
 def parse(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The program, a .fus file.")],
     output: Annotated[Path, typer.Option("-o", "--output", help="The .dag.json file to write.")],
-    definitions: Annotated[
-        list[str] | None, typer.Option("-D", metavar="NAME=VALUE", help="Override a param.")
-    ] = None,
+    definitions: Defines = None,
     depfile: Annotated[
         Path | None, typer.Option(help="Also write a make rule that lists the used files.")
     ] = None,
