@@ -4,33 +4,67 @@
     make PLANNER="samples/optimizers/live_bytes.py --budget 256" samples/kalman.check
 
 It walks the calls in the DAG's order, and ends a kernel before the call that would make it hold
-more than the budget for one element. It states the kernels alone; fus fills in the rest.
+more than the budget for one element, or that the rules keep out of it. It states the kernels
+alone; fus fills in the rest.
 """
 
 import argparse
 import json
+import re
 from math import prod
 from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
 
-SCALAR_BYTES = {"bool": 1, "i32": 4, "i64": 8, "f32": 4, "f64": 8}
+NEED_WHOLE_ARGUMENTS = {"take", "batch_scan", "batch_filter"}
+MAY_LOOK_UP = {"lookup", "apply", "branch", "loop"}
 
 
-def is_uniform(call: Json) -> bool:
-    return all(value.get("uniform") for value in call["results"])
+def reads(call: Json) -> set[str]:
+    return {arg["value"] for arg in call["args"] if "value" in arg}
+
+
+def makes(call: Json) -> set[str]:
+    return {value["id"] for value in call["results"]}
 
 
 def touched(call: Json) -> set[str]:
-    reads = {arg["value"] for arg in call["args"] if "value" in arg}
-    return reads | {value["id"] for value in call["results"]}
+    return reads(call) | makes(call)
+
+
+def is_across_batch(call: Json) -> bool:
+    return bool(call["kind"].startswith("batch_"))
+
+
+def runs_for(call: Json) -> str | list[int | str]:
+    """Each element, each row of tables with these `rows`, or once."""
+    result = call["results"][0]
+    if is_across_batch(call):
+        return "elements"
+    return result.get("rows") or ("once" if result.get("uniform") else "elements")
+
+
+def must_wait(call: Json, maker: Json) -> bool:
+    """Whether the call may need a result of `maker` that is complete only when its kernel ends."""
+    looks_up = call["kind"] in MAY_LOOK_UP and "rows" in maker["results"][0]
+    needs_all = looks_up or call["kind"] in NEED_WHOLE_ARGUMENTS or is_across_batch(maker)
+    return needs_all and bool(reads(call) & makes(maker))
+
+
+def may_join(kernel: list[Json], call: Json) -> bool:
+    return runs_for(call) == runs_for(kernel[0]) and not any(must_wait(call, c) for c in kernel)
+
+
+def scalar_bytes(dtype: str) -> int:
+    """Every type but bool is named after its bits."""
+    return int(re.sub(r"\D", "", dtype) or 8) // 8
 
 
 def bytes_per_element(graph: Json) -> dict[str, int]:
     values = graph["parameters"] + [value for call in graph["calls"] for value in call["results"]]
     return {
-        value["id"]: SCALAR_BYTES[value["dtype"]] * prod(value.get("shape", ()))
+        value["id"]: scalar_bytes(value["dtype"]) * prod(value.get("shape", ()))
         for value in values
         if not value.get("uniform")
     }
@@ -50,17 +84,21 @@ def peak_bytes(calls: list[Json], sizes: dict[str, int]) -> int:
 
 def fuse(graph: Json, budget_bytes: int) -> list[list[Json]]:
     sizes = bytes_per_element(graph)
+    # Uniforms that depend on no element are computed once, in a first kernel.
+    first: list[Json] = []
     kernels: list[list[Json]] = []
+    made_later: set[str] = set()
     for call in graph["calls"]:
-        if is_uniform(call):
+        if runs_for(call) == "once" and not reads(call) & made_later:
+            first.append(call)
             continue
-        if kernels and peak_bytes([*kernels[-1], call], sizes) <= budget_bytes:
-            kernels[-1].append(call)
+        made_later |= makes(call)
+        last = kernels[-1] if kernels else []
+        if last and may_join(last, call) and peak_bytes([*last, call], sizes) <= budget_bytes:
+            last.append(call)
         else:
             kernels.append([call])
-    # Uniforms depend on nothing else, so a first kernel can compute them all, once.
-    uniform_calls = [call for call in graph["calls"] if is_uniform(call)]
-    return [uniform_calls, *kernels] if uniform_calls else kernels
+    return [first, *kernels] if first else kernels
 
 
 def main() -> None:
