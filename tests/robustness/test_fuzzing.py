@@ -33,6 +33,11 @@ PROGRAMS = sorted([*FOLDER.glob("*.fus"), *SAMPLES.glob("*.fus"), *SAMPLES.glob(
 MOST_CALLS_TO_COMPILE = 40
 
 
+def any_target(random, dag):
+    suits_opencl = all("__OPENCL_VERSION__" in header for header in dag.headers.values())
+    return random.choice([target for target in TARGETS if suits_opencl or target != "opencl"])
+
+
 def try_program(random, text, path, folder):
     try:
         dag, _ = parse_text(text, path, {})
@@ -45,7 +50,7 @@ def try_program(random, text, path, folder):
         sum(len(graph.calls) for graph in (dag.main, *dag.functions.values()))
         < MOST_CALLS_TO_COMPILE
     ):
-        compiled(dag, random.choice(TARGETS))
+        compiled(dag, any_target(random, dag))
 
 
 def invented_programs(random, folder):
@@ -82,7 +87,7 @@ def spoilt_dags(random, folder):
         dag = read_dag(saved(rehashed(data), folder / "dag.json"))
     except Error:
         return
-    compiled(dag, random.choice(TARGETS), random.choice(["auto", "auto", "unfused"]))
+    compiled(dag, any_target(random, dag), random.choice(["auto", "auto", "unfused"]))
 
 
 @cache
@@ -142,6 +147,6 @@ def test_a_range_that_ends_far_before_its_start_is_empty():
 
 def test_a_plans_number_too_large_for_a_float_is_refused(tmp_path):
     data = as_data(plan_of("types"))
-    data["kernels"][0]["values"]["z"]["row_pitch"] = 10**400
+    data["kernels"][0]["values"]["z"] |= {"row_pitch": 10**400, "element_stride": 10**400}
     with pytest.raises(Error, match=r"kernels\[0\]\.values\.z\.row_pitch: error: "):
         generate(dag_of("types"), read_plan(saved(data, tmp_path / "plan.json")))

@@ -161,7 +161,12 @@ def test_a_constant_factor_is_not_spelt_out_for_each_term():
 
 def test_the_deepest_and_the_longest_running_programs_compile():
     trips = "".join(f"for i{n} in range(1 << 60) {{ y = sin(y);" for n in range(20)) + "}" * 20
-    for source in (chain_of_functions(100), f"input f32 x; y = x; {trips} output y;"):
+    updates = "".join(f"for i{n} in range(k) {{ y[i{n}] = y[k] + 1;" for n in range(30)) + "}" * 30
+    for source in (
+        chain_of_functions(100),
+        f"input f32 y; {trips} output y;",
+        f"input f32[1024] y; input i32 k; {updates} output y;",
+    ):
         verify_dag(dag := parse_source(source))
         assert all("check.cpp" in compiled(dag, target) for target in TARGETS)
 

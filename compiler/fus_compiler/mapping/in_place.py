@@ -74,22 +74,24 @@ def _is_copy(step: Compute) -> bool:
     return is_whole and source.data is None
 
 
-def _live_before(steps: Sequence[Step], live: set[str], conflicts: Conflicts) -> set[str]:
-    """Also notes the values that are needed while another is written."""
+def _live_before(steps: Sequence[Step], live: set[str], conflicts: Conflicts | None) -> set[str]:
+    """If given `conflicts`, also notes the values that are needed while another is written."""
     for step in reversed(steps):
         match step:
             case Compute():
                 written, reads = step.result.id, {value.id for value in step.values[1:]}
-                needed = live - reads if _is_copy(step) else live | reads
-                conflicts[written] |= needed - {written}
+                if conflicts is not None:
+                    needed = live - reads if _is_copy(step) else live | reads
+                    conflicts[written] |= needed - {written}
                 is_partial = step.region and not (step.region.is_whole and not step.inner_shape)
                 live = (live if is_partial else live - {written}) | reads
             case Choose():
                 then = _live_before(step.then, live, conflicts)
                 live = then | _live_before(step.otherwise, live, conflicts)
             case Repeat():
-                live = live | _live_before(step.body, live, conflicts)
-                _live_before(step.body, live, conflicts)
+                live = live | _live_before(step.body, live, None)
+                if conflicts is not None:
+                    _live_before(step.body, live, conflicts)
     return live
 
 
