@@ -305,6 +305,9 @@ class Timeline:
 
     def _control(self, step: Choose | Repeat) -> None:
         began = self.now + 1
+        if isinstance(step, Repeat):  # What one trip writes in place must outlast the next.
+            writes = (inner for inner in step.body if isinstance(inner, Compute) and inner.in_place)
+            self.touch([write.result.id for write in writes], began)
         self.advance(step.body if isinstance(step, Repeat) else step.then + step.otherwise)
         touched = {value.id for inner in computes([step]) for value in inner.values}
         if isinstance(step, Repeat):

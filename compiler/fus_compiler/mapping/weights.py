@@ -13,6 +13,8 @@ from fus_ir.types import View
 _UNKNOWN_TRIPS = 16
 _GROUPS_PER_SPAN = 64
 _SHARE_OF_TRIPS_BEFORE_EXIT = 1 / 6
+_MOST_RUNS = 1e30
+"""Keeps the costs of deeply nested loops finite."""
 _LARGEST_TRACKED_SIZE = 1 << 14
 
 
@@ -51,16 +53,16 @@ def _runs(steps: Sequence[Step], runs: float) -> Iterator[tuple[Compute, float]]
                     trips = max(step.count.first_constant, 0)
                 if step.go_on.data is None:
                     trips = min(max(trips * _SHARE_OF_TRIPS_BEFORE_EXIT, 1), 1000)
-                yield from _runs(step.body, runs * trips)
+                yield from _runs(step.body, min(runs * trips, _MOST_RUNS))
 
 
 def needed_entries(body: Body) -> dict[Compute, Array]:
     """Which entries of a step's result anything reads. A step that is left out needs all."""
+    untracked = body.imported | body.exported | body.mutable | body.pieced
     tracked = {
         name: np.zeros(value.size, bool)
         for name, value in body.values.items()
-        if 1 < value.size <= _LARGEST_TRACKED_SIZE
-        and not (name in body.exported or name in body.mutable or name in body.imported)
+        if 1 < value.size <= _LARGEST_TRACKED_SIZE and name not in untracked
     }
     found = {}
     for step in reversed(body.computes):

@@ -141,7 +141,8 @@ class _RowLoop:
     def write(self, value: Value) -> None:
         row, call = self.rows[value.id], Scatter.model_construct(at=self.at, checked=False)
         region, index = self._this_row(self._boxed(Access.of(value)), row.shape)
-        self.body.append(Compute("write", call, value, (Access.of(row), index), region))
+        args = (Access.of(row), index)
+        self.body.append(Compute("write", call, value, args, region, in_place=True))
 
     def _row_of(self, arg: Access) -> Access:
         """Each distinct entry is fetched once, and before the loop if all rows share it."""
