@@ -74,20 +74,24 @@ def errors(arrays):
     def obliqueness(*factors):
         return max(distance(H(x) @ x, np.eye(x.shape[2])) for x in factors)
 
-    def lapack(routine, x):
-        return routine(np.complex128(x))[:, None]
-
-    size_A, size_S = (np.longdouble(lapack(np.linalg.svdvals, x)[..., :1]) for x in (A, S))
+    # LAPACK's svd stops at about 100 epsilon; these are eigenvalues of [[0, Aᴴ], [A, 0]] instead.
+    m, n = A.shape[1:]
+    eigenvalues, both_signs = (
+        np.longdouble(np.linalg.eigvalsh(np.complex128(x))[:, None])
+        for x in (S, np.pad(A, [(0, 0), (n, 0), (0, m)]))
+    )
+    singular_values = both_signs[..., ::-1][..., : min(m, n)]
+    size_A, size_S = (abs(x).max(axis=2, keepdims=True) for x in (singular_values, eigenvalues))
     size_A, size_S = (np.where(size > 0, size, 1) for size in (size_A, size_S))
     return {
         "qr backward": distance(Q @ np.triu(R), A, size_A),
         "qr orthogonality": obliqueness(Q),
         "eigh backward": distance((V * w[:, None]) @ H(V), S, size_S),
         "eigh orthogonality": obliqueness(V),
-        "eigh values": distance(w[:, None], lapack(np.linalg.eigvalsh, S), size_S),
+        "eigh values": distance(w[:, None], eigenvalues, size_S),
         "svd backward": distance((U * s[:, None]) @ Vh, A, size_A),
         "svd orthogonality": obliqueness(U, H(Vh)),
-        "svd values": distance(s[:, None], lapack(np.linalg.svdvals, A), size_A),
+        "svd values": distance(s[:, None], singular_values, size_A),
     }
 
 

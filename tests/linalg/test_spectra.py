@@ -22,7 +22,7 @@ def assert_accurate(arrays):
 
 
 USUAL = [("f32", (1, 1)), ("f64", (2, 2)), ("f32", (3, 3)), ("f64", (3, 5)), ("f32", (7, 4))]
-USUAL += [("f32", (10, 9)), ("c64", (3, 3)), ("c128", (2, 4))]
+USUAL += [("f32", (10, 9)), ("c64", (3, 3)), ("c128", (2, 3))]
 MORE = [("f64", (5, 5)), ("f64", (19, 19)), ("c64", (1, 1)), ("c64", (9, 12)), ("c128", (17, 17))]
 
 
@@ -68,6 +68,7 @@ def test_a_bad_element_is_nan_and_changes_no_bit_of_another(target, scalar, shap
         assert among[name][2].tobytes() == alone[name][0].tobytes(), name
 
 
+@pytest.mark.long
 def test_a_large_matrix():
     cases = [matrices("f64", (64, 64), kind, 0.5, seed=0) for kind in ("equal", "graded")]
     assert_accurate(factorised("cpu", "f64", cases))

@@ -121,7 +121,7 @@ def assert_solves(target, scalar, n, plan):
     ("scalar", "n", "lanes"),
     [
         *(("f64", *each) for each in [(5, 2), (7, 4), (12, 8), (17, 32), (20, 64), (67, None)]),
-        *(("c128", *each) for each in [(4, 1), (10, 4)]),
+        *(("c128", *each) for each in [(4, 1), (13, 4)]),
     ],
 )
 def test_factorisations_across_lanes(cuda_target, scalar, n, lanes):
@@ -130,7 +130,11 @@ def test_factorisations_across_lanes(cuda_target, scalar, n, lanes):
 
 @pytest.mark.parametrize(
     ("scalar", "n", "simd"),
-    [("f64", 19, "element"), ("c128", 4, "batch"), ("f64", 67, "element")],
+    [
+        ("c128", 13, "element"),
+        pytest.param("f64", 19, "element", marks=pytest.mark.long),
+        pytest.param("f64", 35, "batch", marks=pytest.mark.long),
+    ],
 )
 def test_factorisations_in_vectors(scalar, n, simd):
     def plan(dag):
