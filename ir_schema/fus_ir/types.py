@@ -24,7 +24,7 @@ class Model(BaseModel):
     )
 
     @classmethod
-    def __pydantic_init_subclass__(cls) -> None:
+    def __pydantic_init_subclass__(cls, **kwargs: object) -> None:
         """A list is read to its first fault. The reports of millions would fill the memory."""
         for field in cls.model_fields.values():
             if get_origin(field.annotation) is tuple:

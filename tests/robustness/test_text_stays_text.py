@@ -3,8 +3,11 @@
 A header's text and an extern function's name are the exception: they are code by intent.
 """
 
+import os
 import re
+import sysconfig
 from contextlib import suppress
+from functools import partial
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -19,7 +22,7 @@ from fus_compiler.frontend.parse import parse_file
 from fus_compiler.mapping.device import load_device
 from fus_compiler.planner.plan import make_plan
 from fus_ir.files import read_dag, read_device, read_plan
-from harness import call, make
+from harness import SAMPLES, call, make
 from robustness.specimens import NAMES, TARGETS, as_data, dag_of, plan_of, rehashed, saved
 
 PIECES = [
@@ -171,3 +174,20 @@ def test_awkward_paths_and_comments_build_and_run_nothing_else(folder, command):
     write_files(generate(dag, make_plan(dag, target="cpu")), Path("gen"))
     assert make("gen", "CXXFLAGS=-trigraphs", "build/cpu/program.so").returncode == 0
     assert not list(folder.rglob("ran"))
+
+
+def test_the_top_makefile_takes_any_path_as_a_path(folder):
+    (checkout := folder / "my fus").mkdir()
+    for name in ("Makefile", "compiler", "ir_schema"):
+        (checkout / name).symlink_to(SAMPLES.parent / name)
+    stem, used = folder / "it's; touch ran `touch ran`", Path("my part.fus")
+    Path(f"{stem}.fus").write_text(f'use "{used}"; input f32 x; y = f(x); output y;')
+    path = f"PATH={sysconfig.get_path('scripts')}:{os.environ['PATH']}"
+    top_make = partial(call, "env", "MAKEFLAGS=", path, "make", "VENV=", "TARGET=cpu")
+
+    for goal, function in ((".gen", "sin"), (".dag.json", "cos")):
+        used.write_text(f"def f(x) {{ return {function}(x); }}")
+        assert top_make("-C", checkout, f"{stem}{goal}").returncode == 0
+        assert f'"op": "{function}"' in Path(f"{stem}.dag.json").read_text()
+    assert not list(folder.rglob("ran"))
+    assert "use make -C" in top_make("-f", checkout / "Makefile", "x.gen").stderr
