@@ -5,6 +5,9 @@
 #   make test              also test-long, test-gpu, lint, golden and bench
 
 ROOT := $(patsubst %/,%,$(dir $(lastword $(MAKEFILE_LIST))))
+ifeq ($(wildcard $(ROOT)/ir_schema),)
+$(error make cannot take a space in this Makefile's path; use make -C 'ITS FOLDER' '/PATH/OF/THE GOAL')
+endif
 GPU_ARCH := $(shell nvidia-smi -i 0 --query-gpu=compute_cap --format=csv,noheader 2>/dev/null \
     | sed -n 's/^\([0-9]*\)\.\([0-9]\)$$/sm_\1\2/p')
 
@@ -37,9 +40,12 @@ demo: $(ROOT)/samples/kalman.check
 
 setup: $(call installed,dev bench $(NVCC_EXTRA))
 
+# Only from sys.path do the sources win over a folder called fus, such as a clone beside a script.
 $(VENV)/.has-fus: $(ROOT)/pyproject.toml
 	test -x $(BIN)python3 || $(PYTHON) -m venv $(VENV)
 	$(PIP_INSTALL) $(ROOT)
+	realpath $(addprefix $(ROOT)/,ir_schema compiler runtime) \
+	    > "$$(echo $(VENV)/lib/python3*/site-packages)/fus-sources.pth"
 	@touch $@
 
 $(addprefix $(VENV)/.has-,dev bench cuda): $(VENV)/.has-%: $(VENV)/.has-fus
@@ -82,34 +88,43 @@ bench: $(call installed,$(if $(filter cuda,$(TARGET)),$(NVCC_EXTRA) cuda))
 COMPILER := $(shell find $(ROOT)/compiler $(ROOT)/ir_schema -type f -not -name '*.pyc')
 PLANNER_FILES = $(wildcard $(PLANNER) $(shell command -v $(firstword $(PLANNER))))
 TOOLCHAIN = $(call installed,$(if $(filter cuda,$(TARGET)),$(NVCC_EXTRA)))
+# An outside planner is not told TARGET, so unless that is given, the plan's own is built.
+PLANNED = $(shell sed -n 's/^TARGET = //p' $(call its,.gen/Makefile))
+BUILT = $(if $(filter file,$(origin TARGET)),$(PLANNED:cuda=$(if $(GPU_ARCH),cuda,emu)),$(TARGET))
 # A device file's plan says itself what nvcc compiles for.
-BUILD = TARGET=$(TARGET) $(addprefix ARCH=,$(filter sm_%,$(filter-out %.json,$(ARCH))))
+BUILD = TARGET=$(BUILT) $(addprefix ARCH=,$(filter sm_%,$(filter-out %.json,$(ARCH))))
 MAKEOVERRIDES := $(filter-out ARCH=%,$(MAKEOVERRIDES))
 PARSE = $(BIN)fus-parse $(addprefix -D ,$(DEFINES))
 
+# A program's path may hold anything, so recipes quote it, and make's word functions never see it.
+quoted = '$(subst ','\'',$1)'
+its = $(call quoted,$*$1)
+
 %.dag.json: %.fus .%.parse-command $(COMPILER) | $(call installed)
-	$(PARSE) $< -o $@ --depfile $(@D)/.$(*F).uses
+	$(PARSE) $(call its,.fus) -o $(call its,.dag.json) \
+	    --depfile "$$(dirname $(call its))/.$$(basename $(call its,.uses))"
 
 # An outside planner may fail halfway through its file, and make never deletes a precious one.
 %.plan.json: %.dag.json .%.plan-command $(PLANNER_FILES)
-	$(PLANNER) $< -o $@ || { rm -f $@; false; }
+	$(PLANNER) $(call its,.dag.json) -o $(call its,.plan.json) \
+	    || { rm -f $(call its,.plan.json); false; }
 
 %.gen/Makefile: %.dag.json %.plan.json
-	$(BIN)fus-gen $^ -o $(@D)
-	@touch $@
+	$(BIN)fus-gen $(call its,.dag.json) $(call its,.plan.json) -o $(call its,.gen)
+	@touch $(call its,.gen/Makefile)
 
 %.gen: %.gen/Makefile ;
 
 %.check: %.gen/Makefile FORCE | $(TOOLCHAIN)
-	$(MAKE) -C $(<D) $(BUILD) check
+	$(MAKE) -C $(call its,.gen) $(BUILD) check
 
 %.bench: %.gen/Makefile FORCE | $(TOOLCHAIN)
-	$(MAKE) -C $(<D) $(BUILD) bench
+	$(MAKE) -C $(call its,.gen) $(BUILD) bench
 
 # Make sees only times, so each command is kept in a file that is rewritten when it differs.
 # A .uses file spells paths as the last call did, so another folder or spelling differs too.
-remember = @line='$(subst ','\'',$(CURDIR) $< $1)'; \
-    [ "$$line" = "$$(cat $@ 2>/dev/null)" ] || printf '%s\n' "$$line" > $@
+remember = @line=$(call quoted,$(CURDIR) $< $1) file=$(call quoted,$@); \
+    [ "$$line" = "$$(cat -- "$$file" 2>/dev/null)" ] || printf '%s\n' "$$line" > "$$file"
 
 .%.parse-command: %.fus FORCE
 	$(call remember,$(PARSE))
@@ -119,4 +134,8 @@ remember = @line='$(subst ','\'',$(CURDIR) $< $1)'; \
 
 .PRECIOUS: %.dag.json %.plan.json %.gen/Makefile .%.parse-command .%.plan-command
 
--include $(wildcard $(addsuffix .*.uses,$(sort $(dir $(MAKECMDGOALS)))))
+# The goals come as one string, in which a space ends a goal only if it follows one of our endings.
+SPACE := $() $()
+GOALS := $(subst $(SPACE),?,$(MAKECMDGOALS))
+$(foreach end,.json .gen .check .bench,$(eval GOALS := $$(subst $(end)?,$(end) ,$$(GOALS))))
+-include $(addsuffix .*.uses,$(sort $(dir $(MAKECMDGOALS) $(GOALS))))
