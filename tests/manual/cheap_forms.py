@@ -11,6 +11,7 @@ _ADDED = {
     r"make test": "PYTEST_FLAGS='--numprocesses 0 tests/ir/test_files.py'",
     r"python -m bench_control": "--only fus -n 100",
     r"python -m bench_gallery ": "--only twist --mib 0.1",
+    r"python -m bench_linalg": "inv_f32:2 --mib 0.1",
 }
 _PREAMBLE = r"""(\w+=("[^"]*"|\S*) )*(\.venv/bin/)?"""
 _BENCH = re.compile(r'(make bench.*?)(?: BENCH_FLAGS="(.*)")?')

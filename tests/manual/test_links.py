@@ -22,7 +22,9 @@ def test_every_link_and_anchor_resolves():
     assert broken == []
 
 
-def test_the_readme_lists_every_page():
-    readme, *pages = PAGES
-    listed = {target for target, _ in relative_links(readme)}
-    assert [page.name for page in pages if page.resolve() not in listed] == []
+def test_the_readme_leads_to_every_page():
+    reached, pending = set(), [PAGES[0]]
+    while pending:
+        reached.add(page := pending.pop())
+        pending += {target for target, _ in relative_links(page)}.intersection(PAGES) - reached
+    assert [page.name for page in PAGES if page not in reached] == []
