@@ -16,7 +16,7 @@ from fus_compiler.mapping.device import round_up
 from fus_compiler.mapping.inlining import copy_call
 from fus_compiler.mapping.steps import Access, Body, Choose, Compute, Repeat, Step, computes
 from fus_compiler.mapping.weights import needed_entries
-from fus_ir.dag import Gather, Scatter, Use, Value
+from fus_ir.dag import Indexed, Use, Value
 from fus_ir.diagnostics import Position
 from fus_ir.types import DType, Shape, View
 
@@ -139,10 +139,10 @@ class _RowLoop:
         self.body.append(replace(step, result=row, args=args))
 
     def write(self, value: Value) -> None:
-        row, call = self.rows[value.id], Scatter.model_construct(at=self.at, checked=False)
+        row = self.rows[value.id]
         region, index = self._this_row(self._boxed(Access.of(value)), row.shape)
         args = (Access.of(row), index)
-        self.body.append(Compute("write", call, value, args, region, in_place=True))
+        self.body.append(Compute("write", self._indexed, value, args, region, in_place=True))
 
     def _row_of(self, arg: Access) -> Access:
         """Each distinct entry is fetched once, and before the loop if all rows share it."""
@@ -152,13 +152,17 @@ class _RowLoop:
         extents = zip(arg.shape[1:], arg.strides[1:], strict=True)
         row = self._fresh(arg.value, tuple(extent if stride else 1 for extent, stride in extents))
         if _changes(arg).any() or (arg.strides[0] and arg.data is None):
-            call = Gather.model_construct(at=self.at, checked=False)
-            self.body.append(Compute("gather", call, row, self._this_row(arg, row.shape)))
+            self.body.append(Compute("gather", self._indexed, row, self._this_row(arg, row.shape)))
         else:
             source = replace(arg, shape=row.shape, strides=arg.strides[1:])
             copy = copy_call(Use(value=arg.value.id), row, self.at)
             self.before.append(Compute("elementwise", copy, row, (source,)))
         return replace(Access.of(row, View.dense(row.shape)), shape=arg.shape[1:])
+
+    @property
+    def _indexed(self) -> Indexed:
+        """Stands for the call that reads or writes a row."""
+        return Indexed(id=self.trip.id, label="row", at=self.at, args=(), results=(), checked=False)
 
     def _boxed(self, whole: Access) -> Access:
         starts = (span.start * stride for span, stride in zip(self.box, whole.strides, strict=True))
