@@ -70,8 +70,9 @@ test-long: $(call installed,dev)
 	$(PYTEST) tests/random_programs
 	$(PYTEST) -m long
 
+# The manual's examples for a GPU are benchmarks, which test-long runs.
 test-gpu: $(call installed,dev $(NVCC_EXTRA) cuda)
-	$(PYTEST) -m gpu
+	$(PYTEST) -m gpu --ignore tests/manual
 
 lint: $(call installed,dev bench)
 	cd $(ROOT) && ruff check && ruff format --check && mypy && lint-imports --no-logo

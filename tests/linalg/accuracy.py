@@ -1,6 +1,6 @@
 """Matrices with prescribed spectra, and the factorisations' errors on them in units of n epsilon.
 
-Run as a script, it prints the tables in docs/library.md.
+Run as a script, it prints the tables in docs/performance-linalg.md.
 """
 
 from functools import cache
