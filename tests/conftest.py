@@ -66,6 +66,24 @@ TARGETS = [
     pytest.param("cuda", marks=pytest.mark.gpu),
     pytest.param("opencl", marks=[pytest.mark.pocl, pytest.mark.long]),
 ]
+ON_OPENCL_TOO = (
+    "batch/",
+    "control_flow/test_range_errors",
+    "planning/",
+    "runtime/",
+    "types/test_storage",
+    "types/test_unsigned",
+)
+"""The others call CUDA's headers, or have more kernels than PoCL builds in hours."""
+
+
+def pytest_collection_modifyitems(items):
+    def is_wanted(item):
+        on_opencl = hasattr(item, "callspec") and item.callspec.params.get("target") == "opencl"
+        is_shared = on_opencl and item.get_closest_marker("pocl")
+        return not is_shared or item.nodeid.removeprefix("tests/").startswith(ON_OPENCL_TOO)
+
+    items[:] = filter(is_wanted, items)
 
 
 @pytest.fixture(scope="session", params=TARGETS)

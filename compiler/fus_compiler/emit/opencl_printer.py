@@ -67,15 +67,17 @@ class OpenclPrinter(Printer):
                 vector_type = _vector(address.memory.dtype, len(values))
                 listed = ", ".join(map(self.text, values))
                 yield f"{self._wide(address, len(values))} = ({vector_type})({listed});"
+            case k.For(counter, count, (*_, k.Barrier())) if not isinstance(count, k.Literal):
+                start, name = f"{CL_TYPES[counter.dtype]} {counter.name} = 0", counter.name
+                test = f"{name} < {self._atom(count)}"
+                yield from _loop_of_barriers(start, test, f"++{name}", self.block(statement.body))
             case k.For():
                 yield "#pragma unroll 1"
                 yield from super().statement(statement)
             case k.Sweep(body):
-                yield "#pragma unroll 1"
-                yield "for (long first = span_number * span; first < span_end; first += ELEMENTS) {"
-                yield f"{INDENT}const int count = FUS_COUNT(first, n);"
-                yield from indented(self.block(body))
-                yield "}"
+                start, test = "long first = span_number * span", "first < span_end"
+                lines = iter(["const int count = FUS_COUNT(first, n);", *self.block(body)])
+                yield from _loop_of_barriers(start, test, "first += ELEMENTS", lines)
             case k.Invoke():
                 yield from invocation(statement, self.dag, self.text, self.fresh)
             case k.Report(site):
@@ -118,7 +120,7 @@ class OpenclPrinter(Printer):
         if rounds == 1:
             yield from lines
         else:
-            yield "#pragma unroll 4"
+            yield f"#pragma unroll {1 if isinstance(body[-1], k.Barrier) else 4}"
             yield f"for (int turn = 0; turn < {rounds}; ++turn) {{"
             yield f"{INDENT}const int element = thread + turn * THREADS;"
             yield from indented(lines)
@@ -160,6 +162,19 @@ class OpenclPrinter(Printer):
             return super().operation(node)
         args = list(map(self.text, node.args))
         return opencl_spelling.call(node.op, args, dtype, node.dtype), ATOM
+
+
+def _loop_of_barriers(start: str, test: str, step: str, lines: Iterator[str]) -> Iterator[str]:
+    """The test follows a barrier, so that LLVM cannot copy it to before the loop.
+
+    The loop would then stand in a branch, where PoCL mistranslates barriers.
+    """
+    yield "#pragma unroll 1"
+    yield f"for ({start};; {step}) {{"
+    yield f"{INDENT}barrier(CLK_LOCAL_MEM_FENCE);"
+    yield f"{INDENT}if (!({test})) break;"
+    yield from indented(lines)
+    yield "}"
 
 
 def _vector(dtype: DType, width: int) -> str:

@@ -46,9 +46,11 @@ def _prepared(statements: k.Statements) -> k.Statements:
     prepared: list[k.Statement] = []
     for statement in (map_blocks(each, _prepared) for each in statements):
         match statement:
+            case k.EachElement(rounds=1):
+                prepared.append(statement)
             case k.If(is_shortcut=True) if _has_meeting(statement):
                 prepared += statement.otherwise  # Both arms would run, which saves nothing.
-            case k.For(body=body) if _has_meeting(statement):
+            case k.For(body=body) | k.EachElement(body) if _has_meeting(statement):
                 # Or LLVM may end a trip from inside a branch, which PoCL then mistranslates.
                 prepared.append(replace(statement, body=(*body, k.Barrier(k.Scope.BLOCK))))
             case _:

@@ -33,7 +33,7 @@ class Comparison:
     @property
     def heading(self) -> str:
         how = "" if self.is_optimised else ", unoptimised,"
-        return f"Simulated in Oclgrind{how} for N = {self.n:,}; for each element, with traffic in bytes"
+        return f"Simulated in Oclgrind{how} for N = {self.n:,}; per element, with traffic in bytes"
 
     @property
     def rows(self) -> dict[str, list[str]]:

@@ -42,8 +42,9 @@
     }
 
 // Loads and stores stand apart, so that all the loads are in flight before the first store waits.
+// Left undefined, a piece that is not loaded would be kept in registers all round a loop.
 #define FUS_FETCH(held, tile, Piece, slice, stride, scalars, from, to) \
-    Piece held[to - from];                                             \
+    Piece held[to - from] = {0};                                       \
     FUS_EACH_PIECE(tile, Piece, scalars, from, to,                     \
                    held[turn - from] = *(global const Piece*)FUS_IN_ARRAY(tile, i, slice, stride))
 
