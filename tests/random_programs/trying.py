@@ -13,6 +13,7 @@ from fus_ir.verify import verify_dag
 
 EXAMPLES = int(os.environ.get("FUS_RANDOM_EXAMPLES", 4))
 """For each stream and target. `make test-long` raises it."""
+IS_LONG_RUN = "FUS_RANDOM_EXAMPLES" in os.environ
 
 
 def search(test, stream, examples_to_try, *strategies):

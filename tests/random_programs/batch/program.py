@@ -14,9 +14,12 @@ from fus_ir.types import DType, type_name
 from random_programs.batch.meaning import Meaning
 from random_programs.batch.values import COMPLEX, DTYPES, EXTERN, HELPERS, Values, tamed
 from random_programs.expressions import Type
+from random_programs.trying import IS_LONG_RUN
 
 KEYWORDS = {"x": "input", "u": "uniform", "t": "table"}
 ROWS = [("V",), ("V",), ("H", "W"), (5,)]
+LARGEST_SIZES = [5, 6, 9, 9, 18, 70] if IS_LONG_RUN else [4, 5, 6]
+"""Large values take long to compile. The last makes series, whose loops stay rolled."""
 MOST_ELEMENTS, MOST_SCALARS = 1100, 40_000
 """Enough elements for more than a warp of spans."""
 
@@ -66,7 +69,7 @@ def _small_integers(generator, dtype, shape):
 class Program:
     def __init__(self, random):
         self.random = random
-        largest = random.choice([5, 6, 9, 9, 18, 70])
+        largest = random.choice(LARGEST_SIZES)
         self.sizes = [random.choice([1, 2, 3]), random.choice([3, 4]), largest]
         self.dtypes = ["f32", "i32", "i64", "bool", *random.sample(DTYPES, 4)]
         self.variables, self.tables, self.arguments, self.results = {}, {}, {}, {}
