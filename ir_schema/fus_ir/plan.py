@@ -18,8 +18,8 @@ Arch = Annotated[
 ]
 Simd = Literal["batch", "element"]
 Place = Literal["registers", "shared", "streamed", "global"]
-Count = Annotated[int, Field(ge=1, strict=True)]
-Index = Annotated[int, Field(ge=0, strict=True)]
+Count = Annotated[int, Field(ge=1, le=2**30, strict=True)]
+Index = Annotated[int, Field(ge=0, le=2**30, strict=True)]
 
 
 class AxisSpread(Model):

@@ -159,6 +159,12 @@ def test_a_constant_factor_is_not_spelt_out_for_each_term():
     assert peak_bytes < 4096 * 4096
 
 
+def test_a_long_line_or_name_does_not_lengthen_the_code():
+    name = "x" * 1000
+    source = f"input f32[9] {name}; y = sin({name}); output y; # {'-' * 100_000}"
+    assert max(map(len, compiled(parse_source(source))["program.cu"].splitlines())) < 500
+
+
 def test_the_deepest_and_the_longest_running_programs_compile():
     trips = "".join(f"for i{n} in range(1 << 60) {{ y = sin(y);" for n in range(20)) + "}" * 20
     updates = "".join(f"for i{n} in range(k) {{ y[i{n}] = y[k] + 1;" for n in range(30)) + "}" * 30

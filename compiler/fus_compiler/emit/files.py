@@ -90,7 +90,8 @@ def write_files(files: dict[str, str], folder: Path) -> None:
     """Replaces nothing until all is written, and nothing that fus-gen did not write."""
     earlier = {name: _earlier_text(folder / name) for name in files}
     with ExitStack() as drafts:
-        for name, text in files.items():
+        # Drafts land in reverse: the Makefile last, so that it never vouches for half a folder.
+        for name, text in reversed(files.items()):
             # Support files keep their times, so that make keeps their objects.
             if name not in support_files() or earlier[name] != text:
                 draft = drafts.enter_context(replacing(folder / name))

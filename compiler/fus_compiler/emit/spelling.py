@@ -46,6 +46,8 @@ _INFIX_WITHOUT_OVERFLOW: dict[ElementwiseOp, str] = {
     "right_shift": ">>",
 }
 _LOGICAL = {"&": "&&", "|": "||", "^": "!="}
+_LONGEST_COMMENT = 240
+"""A source line is quoted at many places, and a generated program's may be very long."""
 
 
 def literal(value: bool | int | float | str, dtype: DType) -> str:
@@ -106,5 +108,5 @@ def operation(op: ElementwiseOp, args: list[str], arg_dtype: DType, result_dtype
 
 def comment(text: str) -> str:
     """One line that stays a comment: no line break, and no backslash or trigraph to splice one."""
-    printable = "".join(character if character.isprintable() else " " for character in text)
+    printable = "".join(c if c.isprintable() else " " for c in text[:_LONGEST_COMMENT])
     return f"// {printable.strip()}".rstrip("\\/? ") if printable.strip("\\/? ") else "//"

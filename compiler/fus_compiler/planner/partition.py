@@ -15,7 +15,6 @@ Cost = Callable[[Sequence[Call]], float]
 
 _MOST_CUTS = 96
 MOST_CALLS_TO_SEARCH = 512
-MOST_CALLS_PER_KERNEL = MOST_CALLS_TO_SEARCH
 _HEAVIEST_CALL = 32
 """A larger call becomes a loop, or is shared among lanes."""
 _HEAVIEST_KERNEL = 512 * _HEAVIEST_CALL

@@ -16,7 +16,7 @@ from fus_compiler.legality.kernel import check_kernel
 from fus_compiler.mapping.cost import Mapping, traffic_bytes
 from fus_compiler.mapping.steps import Body
 from fus_compiler.planner.ordering import ordered
-from fus_compiler.planner.partition import MOST_CALLS_PER_KERNEL
+from fus_compiler.planner.partition import MOST_CALLS_TO_SEARCH, fit_one_kernel
 from fus_compiler.planner.plan import Strategy
 from fus_compiler.schedule import Cutter, Schedule, abilities_of, device_of
 from fus_ir.dag import Dag
@@ -48,8 +48,8 @@ def endings(
             yield "It computes once what is the same for every element."
             if body.exported & outputs:
                 yield "A kernel that runs for each element could not give its uniform output."
-        if (calls := len(body.calls) + len(following.calls)) > MOST_CALLS_PER_KERNEL:
-            yield f"With the next it would hold {calls:,} calls, too many to compile quickly."
+        if not fit_one_kernel(calls := (*body.calls, *following.calls)):
+            yield f"With the next it would hold {len(calls):,} calls, too many to compile quickly."
         if body in comparisons:
             yield comparisons[body]
         elif not body.once:
@@ -85,12 +85,12 @@ def _comparisons(
     cutter: Cutter, pairs: Sequence[tuple[Mapping, Mapping]], batch: int
 ) -> Iterator[tuple[Body, str]]:
     """Stops when the calls that it has mapped would fill two long kernels."""
-    calls_left = 2 * MOST_CALLS_PER_KERNEL
+    calls_left = 2 * MOST_CALLS_TO_SEARCH
     pairs = sorted(pairs, key=lambda pair: -_handed_bytes(pair[0].body, pair[1].body))
     for kernel, following in pairs[:_MOST_JOINS]:
         calls = tuple({c.id: c for c in (*kernel.body.calls, *following.body.calls)}.values())
         takes_totals = kernel.body.totals or following.body.totals
-        if takes_totals or len(calls) > min(calls_left, MOST_CALLS_PER_KERNEL):
+        if takes_totals or len(calls) > min(calls_left, MOST_CALLS_TO_SEARCH):
             continue
         body, stated = cutter.body(ordered(calls)), KernelPlan(calls=tuple(c.id for c in calls))
         if not any(check_kernel(stated, body, ())):
