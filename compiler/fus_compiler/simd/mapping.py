@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 
+from fus_compiler.batch.spans import level_of
 from fus_compiler.kernel_ir.complex_parts import part_count
 from fus_compiler.legality.faults import Path, enforce, fault
 from fus_compiler.legality.kernel import check_kernel
@@ -45,6 +46,7 @@ _MOST_BATCH_BYTES = {0.99: 48 << 10, 0.5: 160 << 10, 0.0: 64 << 20}
 """By the share of the lanes that one element would keep busy, the scratch up to which the batch
 is still better: a first-level cache, part of a second-level one, and what a thread can spare."""
 _LEAST_SPAN_NANOSECONDS = 4000
+_MOST_CARRIED_SCALARS, _MOST_CARRIED_TOTALS = 128, 32
 _MOST_GROUPS = 128
 _LEAST_SHARE_OF_LOOKUPS = 0.1
 _BYTES_PER_NANOSECOND = 20
@@ -115,7 +117,7 @@ def simd_mapping(body: Body, stated: KernelPlan, path: Path = ()) -> SimdMapping
     enforce(check_kernel(stated, body, path))
     if stated.simd:
         return SimdMapping(body, stated.simd)
-    if _chases_rows(body):
+    if _chases_rows(body) or _carries_much(body):
         return SimdMapping(body, "element")
     across = SimdMapping(body, "batch")
     (arrangement,) = across.arrangements
@@ -133,6 +135,17 @@ def _chases_rows(body: Body) -> bool:
     work, inside = _work(body), {step for loop in loops for step in computes(loop.body)}
     looked_up = sum(work[step] for step in inside if step.kind == "lookup" and not step.shape)
     return looked_up > sum(work.values()) * _LEAST_SHARE_OF_LOOKUPS
+
+
+def _carries_much(body: Body) -> bool:
+    """Across the batch, each scalar of a total is a vector, whose lanes are combined by code of
+    its own. Passes over totals have too few elements to gain by that."""
+    carried = body.sweep.carried if body.sweep else ()
+    scalars = sum(value.size for value in body.values.values() if value.id in carried)
+    if level_of(body.extent):
+        return scalars > _MOST_CARRIED_TOTALS
+    lanes = WIDEST_VECTOR_BYTES // _word_bytes(body)
+    return scalars > _MOST_CARRIED_SCALARS and _share_of_busy_lanes(body, lanes) >= 0.5
 
 
 def _check_no_gpu_fields(stated: KernelPlan, path: Path) -> Iterator[Diagnostic]:

@@ -15,6 +15,8 @@ _SCALARS_PER_REQUEST = 32
 """Over all the elements of a block: about two cache lines."""
 _LEAST_WORK_APART = 48
 _LEAST_WORK_PER_TRIP = 40
+_MOST_WORK = 1 << 62
+"""Nested loops can promise more than a float holds."""
 
 
 def with_prefetches(
@@ -22,7 +24,7 @@ def with_prefetches(
 ) -> k.Statements:
     """`sizes`: the scalars in an element of each argument. `elements`: at most, in a block."""
     requests = max(sum(sizes.values()) * elements / _SCALARS_PER_REQUEST, 1)
-    spacing = max(_work(*statements) / requests, _LEAST_WORK_APART)
+    spacing = max(min(_work(*statements), _MOST_WORK) / requests, _LEAST_WORK_APART)
     return tuple(_spread(statements, sizes, spacing))
 
 

@@ -8,7 +8,7 @@ namespace reference {
 
 using namespace fus::check;
 
-void program(const double* v_A, double* r_result) {
+void f_element(const double* v_A, double* r_result) {
     Frame frame;
     // G = A @ A.T;
     auto* v_G = frame.take<double>(16);
@@ -29,16 +29,15 @@ void program(const double* v_A, double* r_result) {
     for (int i0 = 0; i0 < 4; ++i0) for (int i1 = 0; i1 < 4; ++i1) r_result[4 * i0 + i1] = v_unit[4 * i0 + i1];
 }
 
-void element(void* const* wide) {
-    program((double*)wide[0], (double*)wide[1]);
-}
-
 const Reference REFERENCE = {
+    {},
     {
-        {"A", Role::input, Type::f32, {4, 4}},
-        {"unit", Role::output, Type::f32, {4, 4}},
+        {"A", Role::argument, Type::f32, {N}, {4, 4}},  // 0
+        {"unit", Role::output, Type::f32, {N}, {4, 4}},  // 1
     },
-    element,
+    {
+        {Kind::map, Op::none, {N}, {0}, {1}, untyped<f_element>},
+    },
 };
 
 }  // namespace reference
@@ -46,16 +45,21 @@ const Reference REFERENCE = {
 
 extern "C" {
 
-void fus_gram_draw(long long n, unsigned long long seed, void* const* arrays) {
-    fus::check::draw(reference::REFERENCE, n, seed, arrays);
+void fus_gram_choose_sizes(long long* sizes) {
+    fus::check::choose_sizes(reference::REFERENCE, sizes);
 }
 
-long long fus_gram_reference(long long n, void* const* wide_arrays) {
-    return fus::check::reference(reference::REFERENCE, n, wide_arrays);
+void fus_gram_draw(const long long* sizes, unsigned long long seed, void* const* arrays) {
+    fus::check::draw(reference::REFERENCE, sizes, seed, arrays);
 }
 
-void fus_gram_compare(long long n, void* const* arrays, void* const* wide_arrays, fus_verdict* verdicts) {
-    fus::check::compare(reference::REFERENCE, n, arrays, wide_arrays, verdicts);
+void fus_gram_reference(const long long* sizes, void* const* wide_arrays, fus_ending* ending) {
+    fus::check::reference(reference::REFERENCE, sizes, wide_arrays, ending);
+}
+
+void fus_gram_compare(const long long* sizes, void* const* arrays, const fus_ending* ending,
+        void* const* wide_arrays, const fus_ending* expected, fus_verdict* verdicts) {
+    fus::check::compare(reference::REFERENCE, sizes, arrays, ending, wide_arrays, expected, verdicts);
 }
 
 }  // extern "C"
@@ -63,31 +67,32 @@ void fus_gram_compare(long long n, void* const* arrays, void* const* wide_arrays
 #ifndef FUS_REFERENCE_ONLY
 #include "gram.h"
 
-#ifdef FUS_EMU
-constexpr long long BENCH_N = 65537;
+#ifdef FUS_OPENCL
+template <class> using Passed = _cl_mem*;
 #else
-constexpr long long BENCH_N = 8388608;
+template <class Pointer> using Passed = Pointer;
 #endif
 
 int main(int argc, char** argv) {
-    const auto launch = [](long long n, void* const* arrays, void* workspace, fus_status* status,
-                           CUstream_st* stream) {
+    const auto launch = [](const long long* sizes, void* const* arrays, void* workspace,
+                           fus_status* status) {
         return fus_gram_launch(
-            n,
-            static_cast<const float*>(arrays[0]),
-            static_cast<float*>(arrays[1]),
-            workspace, status, stream);
+            sizes[0],
+            Passed<const float*>(arrays[0]),
+            Passed<float*>(arrays[1]),
+            Passed<void*>(workspace), Passed<fus_status*>(status), nullptr);
     };
     const fus::check::Program program = {
         "gram",
         reference::REFERENCE,
         4099,  // distinct elements
         65537,  // elements in a check
-        BENCH_N,
+        "",
         launch,
-        fus_gram_workspace_bytes,
+        [](const long long* sizes) { return fus_gram_workspace_bytes(sizes[0]); },
         fus_gram_can_fail,
         fus_gram_status_message,
+        fus_gram_error_message,
         fus_gram_kernel_count,
         fus_gram_describe_kernel,
     };

@@ -13,14 +13,15 @@ constexpr long long MOST_ELEMENTS = 68719476704;
 constexpr bool CAN_FAIL = false;
 constexpr int KERNEL_COUNT = 1, PART_COUNT = 0, SITE_COUNT = 0;
 
-// Name, function, threads, elements per block, shared bytes, most blocks.
+// Elements per block and most blocks; name, threads, shared bytes, function.
 Kernel KERNELS[KERNEL_COUNT] = {
-    {"fus_gram_kernel_0", (const void*)fus_gram_kernel_0, 128, 32, 2048, 2147483647},
+    {{32, 2147483647}, "fus_gram_kernel_0", 128, 2048, (const void*)fus_gram_kernel_0},
 };
 
 // Where an index can be out of range.
 const char* const SITES[SITE_COUNT + 1] = {
 };
+const char* const EMPTY_BATCH = nullptr;
 
 size_t workspace_offset([[maybe_unused]] long long n, int part) {
     const long long part_bytes[PART_COUNT + 1] = {
@@ -28,15 +29,19 @@ size_t workspace_offset([[maybe_unused]] long long n, int part) {
     return offset_bytes(part_bytes, part);
 }
 
+bool possible(long long n) {
+    return at_most(MOST_ELEMENTS, {n});
+}
+
 bool acceptable(
     long long n,
     const float* in_A,
     float* out_unit,
     const fus_status* status) {
-    return 0 <= n && n <= MOST_ELEMENTS
+    return possible(n)
         && usable(in_A, n * 64, 4)
         && usable(out_unit, n * 64, 4)
-        && usable(status, CAN_FAIL, alignof(fus_status));
+        && usable(status, CAN_FAIL * sizeof(fus_status), alignof(fus_status));
 }
 
 }  // namespace
@@ -47,18 +52,19 @@ int fus_gram_launch(
     float* out_unit,
     void* workspace,
     fus_status* status,
-    CUstream_st* stream) {
+    struct CUstream_st* stream) {
     if (!acceptable(n, in_A, out_unit, status)) return INVALID_ARGUMENT;
     if (!usable(workspace, fus_gram_workspace_bytes(n), 16)) return INVALID_ARGUMENT;
+    if (n == 0 && EMPTY_BATCH) return FUS_EMPTY_BATCH;
     if (status) FUS_TRY(clear(status, stream));
 
-    FUS_TRY(launch(KERNELS[0], n, stream, fus_gram_kernel_0,
-                   in_A, out_unit));
+    FUS_TRY(launch(KERNELS[0], n, 0, stream,
+                   fus_gram_kernel_0, in_A, out_unit));
     return 0;
 }
 
 size_t fus_gram_workspace_bytes(long long n) {
-    return 0 <= n && n <= MOST_ELEMENTS ? workspace_offset(n, PART_COUNT) : 0;
+    return possible(n) ? workspace_offset(n, PART_COUNT) : 0;
 }
 
 bool fus_gram_can_fail() { return CAN_FAIL; }
@@ -90,7 +96,9 @@ int fus_gram_status_message(const fus_status* status, char* text, size_t capacit
     return status_message(status, SITES, SITE_COUNT, text, capacity);
 }
 
-const char* fus_gram_error_message(int error) { return error_message(error); }
+const char* fus_gram_error_message(int error) {
+    return error == FUS_EMPTY_BATCH && EMPTY_BATCH ? EMPTY_BATCH : error_message(error);
+}
 
 int fus_gram_kernel_count() { return KERNEL_COUNT; }
 

@@ -8,7 +8,7 @@ namespace reference {
 
 using namespace fus::check;
 
-void program(const double* v_p, const double* v_W, double* r_result, double* r_result_v2) {
+void f_element(const double* v_W, const double* v_p, double* r_result, double* r_result_v2) {
     Frame frame;
     // uv = W @ p / p[2];
     auto* v_0 = frame.take<double>(2);
@@ -26,18 +26,17 @@ void program(const double* v_p, const double* v_W, double* r_result, double* r_r
     r_result_v2[0] = v_depth[0];
 }
 
-void element(void* const* wide) {
-    program((double*)wide[0], (double*)wide[1], (double*)wide[2], (double*)wide[3]);
-}
-
 const Reference REFERENCE = {
+    {},
     {
-        {"p", Role::input, Type::f32, {3}},
-        {"W", Role::uniform, Type::f32, {2, 3}},
-        {"uv", Role::output, Type::f32, {2}},
-        {"depth", Role::output, Type::f32, {}},
+        {"p", Role::argument, Type::f32, {N}, {3}},  // 0
+        {"W", Role::argument, Type::f32, {}, {2, 3}},  // 1
+        {"uv", Role::output, Type::f32, {N}, {2}},  // 2
+        {"depth", Role::output, Type::f32, {N}, {}},  // 3
     },
-    element,
+    {
+        {Kind::map, Op::none, {N}, {1, 0}, {2, 3}, untyped<f_element>},
+    },
 };
 
 }  // namespace reference
@@ -45,16 +44,21 @@ const Reference REFERENCE = {
 
 extern "C" {
 
-void fus_project_draw(long long n, unsigned long long seed, void* const* arrays) {
-    fus::check::draw(reference::REFERENCE, n, seed, arrays);
+void fus_project_choose_sizes(long long* sizes) {
+    fus::check::choose_sizes(reference::REFERENCE, sizes);
 }
 
-long long fus_project_reference(long long n, void* const* wide_arrays) {
-    return fus::check::reference(reference::REFERENCE, n, wide_arrays);
+void fus_project_draw(const long long* sizes, unsigned long long seed, void* const* arrays) {
+    fus::check::draw(reference::REFERENCE, sizes, seed, arrays);
 }
 
-void fus_project_compare(long long n, void* const* arrays, void* const* wide_arrays, fus_verdict* verdicts) {
-    fus::check::compare(reference::REFERENCE, n, arrays, wide_arrays, verdicts);
+void fus_project_reference(const long long* sizes, void* const* wide_arrays, fus_ending* ending) {
+    fus::check::reference(reference::REFERENCE, sizes, wide_arrays, ending);
+}
+
+void fus_project_compare(const long long* sizes, void* const* arrays, const fus_ending* ending,
+        void* const* wide_arrays, const fus_ending* expected, fus_verdict* verdicts) {
+    fus::check::compare(reference::REFERENCE, sizes, arrays, ending, wide_arrays, expected, verdicts);
 }
 
 }  // extern "C"
@@ -62,33 +66,34 @@ void fus_project_compare(long long n, void* const* arrays, void* const* wide_arr
 #ifndef FUS_REFERENCE_ONLY
 #include "project.h"
 
-#ifdef FUS_EMU
-constexpr long long BENCH_N = 65537;
+#ifdef FUS_OPENCL
+template <class> using Passed = _cl_mem*;
 #else
-constexpr long long BENCH_N = 44739242;
+template <class Pointer> using Passed = Pointer;
 #endif
 
 int main(int argc, char** argv) {
-    const auto launch = [](long long n, void* const* arrays, void* workspace, fus_status* status,
-                           CUstream_st* stream) {
+    const auto launch = [](const long long* sizes, void* const* arrays, void* workspace,
+                           fus_status* status) {
         return fus_project_launch(
-            n,
-            static_cast<const float*>(arrays[0]),
-            static_cast<const float*>(arrays[1]),
-            static_cast<float*>(arrays[2]),
-            static_cast<float*>(arrays[3]),
-            workspace, status, stream);
+            sizes[0],
+            Passed<const float*>(arrays[0]),
+            Passed<const float*>(arrays[1]),
+            Passed<float*>(arrays[2]),
+            Passed<float*>(arrays[3]),
+            Passed<void*>(workspace), Passed<fus_status*>(status), nullptr);
     };
     const fus::check::Program program = {
         "project",
         reference::REFERENCE,
         4099,  // distinct elements
         65537,  // elements in a check
-        BENCH_N,
+        "",
         launch,
-        fus_project_workspace_bytes,
+        [](const long long* sizes) { return fus_project_workspace_bytes(sizes[0]); },
         fus_project_can_fail,
         fus_project_status_message,
+        fus_project_error_message,
         fus_project_kernel_count,
         fus_project_describe_kernel,
     };

@@ -13,19 +13,24 @@ constexpr long long MOST_ELEMENTS = 2199023254528;
 constexpr bool CAN_FAIL = false;
 constexpr int KERNEL_COUNT = 1, PART_COUNT = 0, SITE_COUNT = 0;
 
-// Name, function, threads, elements per block, shared bytes, most blocks.
+// Elements per block and most blocks; name, threads, shared bytes, function.
 Kernel KERNELS[KERNEL_COUNT] = {
-    {"fus_project_kernel_0", (const void*)fus_project_kernel_0, 128, 1024, 24608, 2147483647},
+    {{1024, 2147483647}, "fus_project_kernel_0", 128, 24608, (const void*)fus_project_kernel_0},
 };
 
 // Where an index can be out of range.
 const char* const SITES[SITE_COUNT + 1] = {
 };
+const char* const EMPTY_BATCH = nullptr;
 
 size_t workspace_offset([[maybe_unused]] long long n, int part) {
     const long long part_bytes[PART_COUNT + 1] = {
     };
     return offset_bytes(part_bytes, part);
+}
+
+bool possible(long long n) {
+    return at_most(MOST_ELEMENTS, {n});
 }
 
 bool acceptable(
@@ -35,12 +40,12 @@ bool acceptable(
     float* out_uv,
     float* out_depth,
     const fus_status* status) {
-    return 0 <= n && n <= MOST_ELEMENTS
+    return possible(n)
         && usable(in_p, n * 12, 4)
         && usable(in_W, 24, 4)
         && usable(out_uv, n * 8, 4)
         && usable(out_depth, n * 4, 4)
-        && usable(status, CAN_FAIL, alignof(fus_status));
+        && usable(status, CAN_FAIL * sizeof(fus_status), alignof(fus_status));
 }
 
 }  // namespace
@@ -53,18 +58,19 @@ int fus_project_launch(
     float* out_depth,
     void* workspace,
     fus_status* status,
-    CUstream_st* stream) {
+    struct CUstream_st* stream) {
     if (!acceptable(n, in_p, in_W, out_uv, out_depth, status)) return INVALID_ARGUMENT;
     if (!usable(workspace, fus_project_workspace_bytes(n), 16)) return INVALID_ARGUMENT;
+    if (n == 0 && EMPTY_BATCH) return FUS_EMPTY_BATCH;
     if (status) FUS_TRY(clear(status, stream));
 
-    FUS_TRY(launch(KERNELS[0], n, stream, fus_project_kernel_0,
-                   in_W, in_p, out_uv, out_depth));
+    FUS_TRY(launch(KERNELS[0], n, 0, stream,
+                   fus_project_kernel_0, in_W, in_p, out_uv, out_depth));
     return 0;
 }
 
 size_t fus_project_workspace_bytes(long long n) {
-    return 0 <= n && n <= MOST_ELEMENTS ? workspace_offset(n, PART_COUNT) : 0;
+    return possible(n) ? workspace_offset(n, PART_COUNT) : 0;
 }
 
 bool fus_project_can_fail() { return CAN_FAIL; }
@@ -100,7 +106,9 @@ int fus_project_status_message(const fus_status* status, char* text, size_t capa
     return status_message(status, SITES, SITE_COUNT, text, capacity);
 }
 
-const char* fus_project_error_message(int error) { return error_message(error); }
+const char* fus_project_error_message(int error) {
+    return error == FUS_EMPTY_BATCH && EMPTY_BATCH ? EMPTY_BATCH : error_message(error);
+}
 
 int fus_project_kernel_count() { return KERNEL_COUNT; }
 

@@ -20,13 +20,13 @@ int fus_project_launch(
     float* out_uv, /* f32[N, 2] */
     float* out_depth, /* f32[N] */
     void* workspace, /* aligned to 16 bytes; may be null if it needs none */
-    fus_status* status, /* cleared first; may be null unless the program can fail */
+    fus_status* status, /* cleared first; may be null unless _can_fail() */
     struct CUstream_st* stream);
 
 /* How large the workspace must be. One workspace serves one launch at a time. */
 size_t fus_project_workspace_bytes(long long n);
 
-/* Whether an element can fail at run time, by an index out of range. */
+/* Whether the status must be read: an index can be out of range, or the program filters. */
 bool fus_project_can_fail(void);
 
 /* Runs the program on arrays in host memory, and waits for it. */

@@ -13,20 +13,25 @@ constexpr long long MOST_ELEMENTS = 549755813632;
 constexpr bool CAN_FAIL = true;
 constexpr int KERNEL_COUNT = 1, PART_COUNT = 0, SITE_COUNT = 1;
 
-// Name, function, threads, elements per block, shared bytes, most blocks.
+// Elements per block and most blocks; name, threads, shared bytes, function.
 Kernel KERNELS[KERNEL_COUNT] = {
-    {"fus_settle_kernel_0", (const void*)fus_settle_kernel_0, 64, 256, 5120, 2147483647},
+    {{256, 2147483647}, "fus_settle_kernel_0", 64, 5120, (const void*)fus_settle_kernel_0},
 };
 
 // Where an index can be out of range.
 const char* const SITES[SITE_COUNT + 1] = {
     "settle.fus:11:13",
 };
+const char* const EMPTY_BATCH = nullptr;
 
 size_t workspace_offset([[maybe_unused]] long long n, int part) {
     const long long part_bytes[PART_COUNT + 1] = {
     };
     return offset_bytes(part_bytes, part);
+}
+
+bool possible(long long n) {
+    return at_most(MOST_ELEMENTS, {n});
 }
 
 bool acceptable(
@@ -35,11 +40,11 @@ bool acceptable(
     const int* in_axis,
     double* out_x,
     const fus_status* status) {
-    return 0 <= n && n <= MOST_ELEMENTS
+    return possible(n)
         && usable(in_x, n * 16, 8)
         && usable(in_axis, n * 4, 4)
         && usable(out_x, n * 16, 8)
-        && usable(status, CAN_FAIL, alignof(fus_status));
+        && usable(status, CAN_FAIL * sizeof(fus_status), alignof(fus_status));
 }
 
 }  // namespace
@@ -51,18 +56,19 @@ int fus_settle_launch(
     double* out_x,
     void* workspace,
     fus_status* status,
-    CUstream_st* stream) {
+    struct CUstream_st* stream) {
     if (!acceptable(n, in_x, in_axis, out_x, status)) return INVALID_ARGUMENT;
     if (!usable(workspace, fus_settle_workspace_bytes(n), 16)) return INVALID_ARGUMENT;
+    if (n == 0 && EMPTY_BATCH) return FUS_EMPTY_BATCH;
     if (status) FUS_TRY(clear(status, stream));
 
-    FUS_TRY(launch(KERNELS[0], n, stream, fus_settle_kernel_0,
-                   in_x, in_axis, out_x, reinterpret_cast<fus::Status*>(status)));
+    FUS_TRY(launch(KERNELS[0], n, 0, stream,
+                   fus_settle_kernel_0, in_x, in_axis, out_x, reinterpret_cast<fus::Status*>(status)));
     return 0;
 }
 
 size_t fus_settle_workspace_bytes(long long n) {
-    return 0 <= n && n <= MOST_ELEMENTS ? workspace_offset(n, PART_COUNT) : 0;
+    return possible(n) ? workspace_offset(n, PART_COUNT) : 0;
 }
 
 bool fus_settle_can_fail() { return CAN_FAIL; }
@@ -96,7 +102,9 @@ int fus_settle_status_message(const fus_status* status, char* text, size_t capac
     return status_message(status, SITES, SITE_COUNT, text, capacity);
 }
 
-const char* fus_settle_error_message(int error) { return error_message(error); }
+const char* fus_settle_error_message(int error) {
+    return error == FUS_EMPTY_BATCH && EMPTY_BATCH ? EMPTY_BATCH : error_message(error);
+}
 
 int fus_settle_kernel_count() { return KERNEL_COUNT; }
 

@@ -33,15 +33,14 @@ extern "C" __global__ void __maxnreg__(40) fus_settle_kernel_0(
         double v_x_0 = r_x_0;
         double v_x_1 = r_x_1;
         const int r_x = active ? 100 : 0;
+        bool v_outside = false;
         #pragma unroll 1
         for (int i_trip = 0; i_trip < r_x; ++i_trip) {
             // settle.fus:11: if abs(x[axis]) < 0.1 {
             const int r_axis = s_axis[0];
             const int r_t0 = (r_axis < 0) ? fus::add(r_axis, 2) : r_axis;
             const bool r_t0_v2 = (r_t0 < 0) || (r_t0 >= 2);
-            if (r_t0_v2 && active) {
-                fus::report(status, 0, block.first + element);
-            }
+            v_outside = v_outside || r_t0_v2;
             const bool r_control = fus::abs(((r_t0_v2 ? 0 : r_t0) == 1) ? v_x_1 : v_x_0) < 0.1;
             double v_result1_0 = 0.0;
             double v_result1_1 = 0.0;
@@ -63,6 +62,9 @@ extern "C" __global__ void __maxnreg__(40) fus_settle_kernel_0(
             if (!r_result0) {
                 break;
             }
+        }
+        if (v_outside && active) {
+            fus::report(status, 0, block.first + element);
         }
         fus::store<2>(&s_x_v2[0], {v_x_0, v_x_1});
     }

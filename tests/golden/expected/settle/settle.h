@@ -19,13 +19,13 @@ int fus_settle_launch(
     const int* in_axis, /* i32[N] */
     double* out_x, /* f64[N, 2] */
     void* workspace, /* aligned to 16 bytes; may be null if it needs none */
-    fus_status* status, /* cleared first; may be null unless the program can fail */
+    fus_status* status, /* cleared first; may be null unless _can_fail() */
     struct CUstream_st* stream);
 
 /* How large the workspace must be. One workspace serves one launch at a time. */
 size_t fus_settle_workspace_bytes(long long n);
 
-/* Whether an element can fail at run time, by an index out of range. */
+/* Whether the status must be read: an index can be out of range, or the program filters. */
 bool fus_settle_can_fail(void);
 
 /* Runs the program on arrays in host memory, and waits for it. */
