@@ -106,3 +106,10 @@ def test_an_extern_is_called_in_a_kernel_that_also_looks_up():
     dag = parsed(f"{EXTERN} table i32[V] t; input i32 i; y = mix_mod_7(t[i], i)[0]; output y;")
     built = fus.build(dag, make_plan(dag, target="emu"), optimize=False)
     assert fus.run(built, {"t": np.int32([5, 4]), "i": np.int32([1])})["y"] == [5]
+
+
+def test_a_large_total_is_not_carried_as_a_vector_for_each_scalar():
+    """The C++ compiler would take forty times as long."""
+    dag = parse_source("input f32[15, 15] x; y = batch.sum(x); output y;", "program")
+    schedule = make_schedule(dag, make_plan(dag, target="cpu"))
+    assert {step.simd for step in schedule.steps} == {"element"}
