@@ -41,6 +41,11 @@ def every_operation(**ballast):
 
 
 def assert_each_means_its_primitive(outputs):
+    wrong = []
     for dtype, cases in CASES_BY_RESULT.items():
         for got, case in zip(outputs[dtype].T, cases, strict=True):
-            assert_means_its_primitive(got, *case)
+            try:
+                assert_means_its_primitive(got, *case)
+            except AssertionError as error:
+                wrong.append(str(error))
+    assert not wrong, "\n".join(wrong)

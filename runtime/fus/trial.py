@@ -296,9 +296,13 @@ class Trial:
         name, traffic_bytes = self._device.name, self.traffic_bytes
         return BenchReport(name, self.n, traffic_bytes, *times_ms, kernels, self.sizes)
 
+    def warm_up(self, built: Built) -> None:
+        """Runs it once, which raises its fault, and makes OpenCL compile it."""
+        self._raise_fault(built, self._run_on_poison(built))
+
     def time_ms(self, built: Built) -> float:
         """The median over batches of launches that run back to back."""
-        self._raise_fault(built, self._run_on_poison(built))
+        self.warm_up(built)
         status = self._status.argument if built.library.can_fail else 0
         return self._median_ms(self._launcher(built, status))
 

@@ -28,10 +28,10 @@ class FusTrial:
         self.built = build(job.workload, strategy, job.target)
         self.n, self.traffic_bytes = self.batch.n, self.batch.traffic_bytes
         self.arrays = self.batch.arrays
-        if job.target == "opencl":  # Its kernels are compiled by their first launch.
-            fus.run(self.built, self.batch.few.arrays, self.batch.few.n)
         self._cleanup = ExitStack()
         self.trial = self._cleanup.enter_context(fus.open_trial(self.built, self.n, self.arrays))
+        if job.target == "opencl":  # Its compiler may take longer than a turn to be timed.
+            self.trial.warm_up(self.built)
 
     def milliseconds(self) -> float:
         return self.trial.time_ms(self.built)

@@ -51,7 +51,7 @@ def test_a_lazy_conjugate_is_seen(kind):
     "kind", kinds("numpy-cpu-cpu", "jax-cpu-cpu", "jax-cuda-cuda"), indirect=True
 )
 def test_bf16_through_ml_dtypes(kind):
-    x = np.array([[1, 2**100], [3, 4]], need("ml_dtypes").bfloat16)
+    x = np.array([[1, 2.0**100], [3, 4]], need("ml_dtypes").bfloat16)
     y = compiled(HALVES, kind.target)(kind.make(x).T, 0.5)
     kind.assert_equal([y], [(x.T / 2).astype(x.dtype)])
 

@@ -119,7 +119,8 @@ def test_a_header_may_serve_opencl_too(driver, tmp_path):
     assert (row == 2 * m[:, 1]).all() and (count == 3).all()
 
     (tmp_path / "corner.h").write_text(EXTERN.replace("*count = active;", "*count = unknown;"))
-    with pytest.raises(fus.Error, match=r"(?s)cannot build the kernels.*corner.h.*unknown"):
+    place = "corner.h" if driver == "pocl" else ""  # NVIDIA's compiler ignores #line.
+    with pytest.raises(fus.Error, match=rf"(?s)cannot build the kernels.*{place}.*unknown"):
         fus.compile(path, target="opencl")(m)
 
 

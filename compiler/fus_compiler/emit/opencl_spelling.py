@@ -40,5 +40,5 @@ def call(op: ElementwiseOp, args: list[str], arg_dtype: DType, result_dtype: DTy
         narrowed = f"fus_rounded_to_odd({listed})" if arg_dtype is DType.F64 else listed
         return f"fus_{function}({narrowed})"
     if arg_dtype.is_float and result_dtype.is_integer:
-        return f"convert_{CL_TYPES[result_dtype]}_sat({listed})"
+        return f"convert_{CL_TYPES[result_dtype]}_sat(fus_zero_for_nan_{arg_dtype}({listed}))"
     return f"(({CL_TYPES[result_dtype]})({listed}))"

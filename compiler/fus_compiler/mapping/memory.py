@@ -34,7 +34,6 @@ _SCRATCH_GRAIN_BYTES = 256
 _MOST_LIVE_TO_FIT = 96
 """First fit takes time with the square of the number of tiles that are live together."""
 _MOST_EARLY_LOADS = 64
-_SCATTER_REGISTERS = 16
 _CYCLES_PER_PADDING_BYTE = 1 / 64
 
 
@@ -70,12 +69,12 @@ class Storage:
 
     @cached_property
     def registers(self) -> int:
-        """The placement's, and room to scatter, and for ptxas to start global loads early."""
+        """The placement's, and room for ptxas to start loads from global memory early."""
         body, walks = self.placement.body, self.placement.walks
         loaded = (name for name in self.within("direct") if name in body.imported)
         early = (walk.factors * words(body.values[name]) for name in loaded for walk in walks[name])
         loading = min(max(early, default=0), _MOST_EARLY_LOADS) // 3
-        return self.placement.registers + loading + _SCATTER_REGISTERS * bool(self.sinks)
+        return self.placement.registers + loading
 
     @cached_property
     def work(self) -> Work:

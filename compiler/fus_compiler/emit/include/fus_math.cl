@@ -42,7 +42,9 @@
 #define FUS_UNARY(name, c_name) FUS_FUNCTION T FUS_FOR(fus_##name)(T x) { return c_name(x); }
 #define FUS_BINARY(name, c_name) \
     FUS_FUNCTION T FUS_FOR(fus_##name)(T a, T b) { return c_name(a, b); }
-#define FUS_SCALING(T, type)                                                   \
+// A saturating conversion should give 0 for NaN, but NVIDIA's gives the least integer.
+#define FUS_FLOAT_ONLY(T, type)                                                \
+    FUS_FUNCTION T fus_zero_for_nan_##type(T x) { return x == x ? x : 0; }     \
     FUS_FUNCTION T fus_ldexp_##type(T x, int e) { return ldexp(x, e); }        \
     FUS_FUNCTION int fus_exponent_##type(T x) {                                \
         return x != 0 && fus_isfinite_##type(x) ? ilogb(x) + 1 : 0;            \
@@ -56,7 +58,7 @@
 #include "fus_operations.h"
 #undef T
 #undef FUS_FOR
-FUS_SCALING(float, f32)
+FUS_FLOAT_ONLY(float, f32)
 
 // ---- f16 and bf16, which are held as their bits
 
@@ -86,7 +88,7 @@ FUS_FUNCTION ushort fus_to_bf16(float x) {
 #include "fus_operations.h"
 #undef T
 #undef FUS_FOR
-FUS_SCALING(double, f64)
+FUS_FLOAT_ONLY(double, f64)
 
 // Truncates, and sets the last bit if that lost anything. Rounding this again is as good as once.
 FUS_FUNCTION float fus_rounded_to_odd(double x) {
