@@ -54,9 +54,10 @@ def kept_count(output: ir.Value) -> ir.Value:
 
 def flags_name(call: ir.BaseCall) -> str:
     """Filters by one condition share their first pass, which is known by this name."""
-    keep = call.args[0]
-    is_shared = isinstance(call, ir.BatchFilter) and isinstance(keep, ir.Use) and not keep.view
-    return f"{keep.value}/%filter" if is_shared and isinstance(keep, ir.Use) else call.id
+    match call:
+        case ir.BatchFilter(args=[ir.Use(value=keep, view=None), _]):
+            return f"{keep}/%filter"
+    return call.id
 
 
 def passes_of(
@@ -77,13 +78,11 @@ class _Stage(NamedTuple):
     """The kernel itself runs at 0."""
     extent: Extent
     alone: str = ""
+    """The id of a call that shares its pass with no other."""
 
-    def above(self, levels: int = 1, later: int = 0) -> "_Stage":
+    def above(self) -> "_Stage":
         """The pass over the totals of this one's spans."""
-        step = _Stage(self.time + 1, spans_of(self.extent))
-        return (
-            step.above(levels - 1, later) if levels > 1 else step._replace(time=step.time + later)
-        )
+        return _Stage(self.time + 1, spans_of(self.extent))
 
 
 Rule = Callable[[Terms], Monoid]
@@ -155,9 +154,10 @@ class _Expansion:
         if call.op in ("argmin", "argmax"):
             items = [*items, d.index().broadcast(items[0].shape)]
             results.insert(0, value_over(d.name("best"), items[0].dtype, items[0].shape, ()))
-        for level in range(1, LEVELS):
+        stage = self.kernel
+        for _ in range(LEVELS - 1):
             totals = self._fold(d, rule, items, fixed)
-            d = self.draft(call, call.id, self.kernel.above(level))
+            d = self.draft(call, call.id, stage := stage.above())
             items = self._widened(d, totals)
         self._fold(d, rule, items, fixed, results)
 
@@ -166,10 +166,9 @@ class _Expansion:
     ) -> None:
         """Leaves the bases that `_scan` asks for by the same `name`."""
         totals = self._fold(self.draft(call, f"{name}/up", stage), rule, items, fixed)
-        up, top, down = (
-            self.draft(call, name, at)
-            for at in (stage.above(), stage.above(2), stage.above(later=2))
-        )
+        middle = stage.above()
+        stages = middle, middle.above(), middle._replace(time=middle.time + 2)
+        up, top, down = (self.draft(call, name, each) for each in stages)
         upper = self._fold(up, rule, self._widened(up, totals), fixed)
         ends = _bases(f"{name}/upper", upper, top.extent)
         top.call(Prefix, [*upper, *fixed], ends, combine=rule(upper).combine, bases=())
