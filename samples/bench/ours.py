@@ -30,7 +30,7 @@ class FusTrial:
         self.arrays = self.batch.arrays
         self._cleanup = ExitStack()
         self.trial = self._cleanup.enter_context(fus.open_trial(self.built, self.n, self.arrays))
-        if job.target == "opencl":  # Its compiler may take longer than a turn to be timed.
+        if job.target != "cuda":  # A driver's compiler, or fresh pages, may outlast a turn.
             self.trial.warm_up(self.built)
 
     def milliseconds(self) -> float:
