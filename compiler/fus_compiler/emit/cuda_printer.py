@@ -8,6 +8,7 @@ from fus_compiler.kernel_ir.walk import every_statement, reads
 
 _MOST_REPEATED_STATEMENTS = 300
 """Copies of a longer body gain no overlap, and overflow the instruction cache."""
+_MOST_OVERLAPPED_OPERATIONS = 48
 _FACTS = (
     (k.ELEMENT_NUMBER, "block.first + element"),
     (k.LAST_PLACE, "block.last_place(element)"),
@@ -22,7 +23,7 @@ class CudaPrinter(Printer):
                 listed = ", ".join(map(self.text, values))
                 yield f"fus::{function}<{len(values)}>(&{self.entry(address)}, {{{listed}}});"
             case k.For():
-                yield "#pragma unroll" + ("" if statement.unrolled else " 1")
+                yield "#pragma unroll" + ("" if statement.unrolled else f" {_copies(statement)}")
                 yield from super().statement(statement)
             case k.Report(site):
                 yield f"fus::report(status, {site}, block.first + element);"
@@ -105,6 +106,15 @@ class CudaPrinter(Printer):
             case k.Operation(dtype, "add" | "subtract" as op, args, True) if dtype.is_float:
                 return f"fus::{op}_apart({', '.join(map(self.text, args))})", ATOM
         return super().spelt(expression)
+
+
+def _copies(loop: k.For) -> int:
+    """A short loop over rows in global memory mostly waits, unless several trips load together."""
+    lets = [s.expression for s in loop.body if isinstance(s, k.Let)]
+    fetches = any(isinstance(e, k.Load) and e.address.memory.scalar_aligned for e in lets)
+    is_straight = all(isinstance(s, k.Let | k.Assign | k.Comment) for s in loop.body)
+    is_short = is_straight and len(lets) <= _MOST_OVERLAPPED_OPERATIONS
+    return 4 if fetches and is_short and not isinstance(loop.count, k.Literal) else 1
 
 
 def _table(sink: k.Sink) -> str:

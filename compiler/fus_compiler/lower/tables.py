@@ -142,7 +142,7 @@ class Tables:
         b = self.b
         tests = []
         for pair in dict.fromkeys(bounded):
-            b.narrowed += (fits := b.fits(*pair))
+            b.narrowed += 2 * (fits := b.fits(*pair))  # The test, and then the address.
             unsigned = DType.U32 if fits else DType.U64
             tests.append(b.op("less", *(b.op("cast", n, dtype=unsigned) for n in pair)))
         inside = self.values.all_of(tests)
