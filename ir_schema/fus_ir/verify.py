@@ -65,6 +65,14 @@ def verify_dag(dag: Dag) -> None:
     """Raises `Error` with the JSON path and the reason of the first fault."""
     check_sizes(dag)
     _check_names(dag)
+    verify_graphs(dag)
+    if dag.hash != (actual := content_hash(dag)):
+        hint = f"write the file again with fus-parse, or set its hash to {actual}"
+        raise Error(Diagnostic("this is not the hash of the file's content", "hash", hint=hint))
+
+
+def verify_graphs(dag: Dag) -> None:
+    """The rules that also hold for a DAG that the compiler derives, which no caller names."""
     # A function becomes callable only after its own check, which rules out recursion.
     context = Context({}, dag.headers, frozenset(dag.sizes))
     with_index: set[str] = set()
@@ -76,9 +84,6 @@ def verify_dag(dag: Dag) -> None:
     check_extents(dag.main, MAIN, with_index)
     _check_outputs(dag)
     _check_draws(dag)
-    if dag.hash != (actual := content_hash(dag)):
-        hint = f"write the file again with fus-parse, or set its hash to {actual}"
-        raise Error(Diagnostic("this is not the hash of the file's content", "hash", hint=hint))
 
 
 def is_c_identifier(name: str) -> bool:

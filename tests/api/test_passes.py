@@ -15,7 +15,7 @@ from fus_compiler.chunking.reach import is_batch_wide, needs_n, obstacle_to_chun
 from fus_compiler.emit.interface import ports
 from fus_compiler.frontend.parse import parse_source
 from fus_ir.types import BATCH_SIZE
-from fus_ir.verify import verify_dag
+from fus_ir.verify import verify_graphs
 
 HEADER = """table f32[V] t; input f32 x; input f32[3] gaps; input i32 k; input f64[2, 2] A;
 input f16 h; uniform i32 j;
@@ -72,7 +72,7 @@ def run_in_chunks(passes, counts):
     ends, results = np.cumsum(counts), defaultdict(list)
 
     def run(dag, values, chunk):
-        verify_dag(dag)
+        verify_graphs(dag)
         assert chunk is not None or not needs_n(dag)
         if chunk is not None:
             rows = slice(ends[chunk] - counts[chunk], ends[chunk])

@@ -184,7 +184,7 @@ class Pieces:
 
     @property
     def _next_id(self) -> str:
-        return f"%{self._call.id}.{len(self.calls)}"
+        return f"{self._call.id}:{len(self.calls)}"
 
 
 def _spread(scalar: str, over: Value) -> Use:
