@@ -62,7 +62,7 @@ def _placed_call(call: Call, placed: Set[str]) -> Iterator[Call]:
         yield _instead_of(call, "copy", TOTAL)
     elif isinstance(call, ElementIndex):
         [index] = call.results
-        in_chunk = index.model_copy(update={"id": f"{index.id}.in_chunk"})
+        in_chunk = index.model_copy(update={"id": f"{call.id}:in_chunk"})
         yield call.model_copy(update={"id": f"{call.id}.in_chunk", "results": (in_chunk,)})
         yield _instead_of(call, "add", in_chunk.id, FIRST)
     else:
