@@ -175,9 +175,14 @@ inline int new_buffer(cl_command_queue queue, size_t bytes, cl_mem* buffer) {
                              name_of(device_of(queue)) + " allows " + std::to_string(most));
 }
 
+// In pieces, since with NVIDIA's driver runs that filled 2 to 4 GiB at once never ended.
 inline int fill(cl_command_queue queue, Place to, unsigned char byte, size_t bytes) {
-    FUS_CL(clEnqueueFillBuffer(queue, to.buffer, &byte, 1, to.offset_bytes, bytes, 0, nullptr,
-                               nullptr));
+    constexpr size_t PIECE_BYTES = 1 << 30;
+    for (size_t done = 0; done < bytes; done += PIECE_BYTES) {
+        const size_t piece = bytes - done < PIECE_BYTES ? bytes - done : PIECE_BYTES;
+        FUS_CL(clEnqueueFillBuffer(queue, to.buffer, &byte, 1, to.offset_bytes + done, piece, 0,
+                                   nullptr, nullptr));
+    }
     return 0;
 }
 
