@@ -73,3 +73,9 @@ def test_the_command_simulates_opencl_alone(tmp_path):
 def test_a_rotation_is_simulated_though_oclgrind_has_none():
     _, comparison = compared("input u32 x; y = x << 5 | x >> 27; output y;", 10)
     assert (comparison.kernels[0]["store global"], comparison.problems) == (40, ())
+
+
+def test_kernels_whose_names_share_a_prefix_do_not_share_the_local_memory_limit():
+    steps = "".join(f"y{step + 1} = y{step} @ y0;\n" for step in range(20))
+    _, comparison = compared(f"input f32[6, 6] y0;\n{steps}output y20;", 4)
+    assert (len(comparison.unfused), comparison.problems) == (20, ())

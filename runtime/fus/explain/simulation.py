@@ -25,6 +25,9 @@ from fus_ir.diagnostics import Diagnostic, Error
 
 _MOST_REPORTS = 2000
 _GLOBAL_BYTES = 2**31 - 1
+# Oclgrind charges kernel_1 for the local memory of kernel_10 and kernel_11 too, so the device's
+# own limit would refuse programs that fit. The plan's rules enforce that limit.
+_LOCAL_BYTES = 2**30
 _LAUNCH = re.compile(
     r"^Instructions executed for kernel '(\w+)':\n((?: +\d+ - .*\n)*)", re.MULTILINE
 )
@@ -48,7 +51,7 @@ class Run:
 
 
 def simulate(built: Built, device: Device, n: int, optimise: bool = True) -> Run:
-    """On drawn data, with the limits of `device`.
+    """On drawn data, with the largest work-group of `device`.
 
     Oclgrind cannot run all that its own optimiser makes (a rotation, say), and then goes without.
     """
@@ -66,7 +69,7 @@ def simulate(built: Built, device: Device, n: int, optimise: bool = True) -> Run
             "--log": log,
             "--max-errors": _MOST_REPORTS,
             "--max-wgsize": device.most_threads,
-            "--local-mem-size": device.shared_bytes_per_block + device.exchange_bytes,
+            "--local-mem-size": _LOCAL_BYTES,
             "--global-mem-size": _GLOBAL_BYTES,
             "--build-options": "-w" if optimise else "-cl-opt-disable",
         }
