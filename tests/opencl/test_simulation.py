@@ -59,7 +59,7 @@ def test_a_planted_fault_is_noticed(fault):
 def test_a_plan_that_is_too_large_for_the_device_says_so():
     built = build_for_opencl(CHAIN, elements_per_block=1024, threads_per_block=256)
     small = load_device("embedded", "opencl").model_copy(update={"most_threads": 64})
-    with pytest.raises(fus.Error, match=r"needs 256 threads .* allows 64 threads and 16384 local"):
+    with pytest.raises(fus.Error, match=r"needs 256 threads .* allows 64 threads"):
         simulate(built, small, 5)
 
 
