@@ -15,6 +15,7 @@ from bench.measuring import (
     OnlyOption,
     OutOption,
     SkipOption,
+    TargetOption,
     choose,
     measure,
 )
@@ -24,7 +25,6 @@ from bench.results import COPY, OURS, load
 from bench.trial import Job
 from bench.workloads import ACROSS, GROUPS, HEADLINES, SPARSE, WITH_PEERS, WORKLOADS
 from fus_compiler.cli.common import run_command
-from fus_ir.plan import Target
 
 PEERS = {
     "cuda": ("cupy", "jax", "torch"),
@@ -41,7 +41,7 @@ def bench(
             " sweep (sandwich_f32:17). By default small, large and across.",
         ),
     ] = None,
-    target: Annotated[Target, typer.Option(help="Unless cuda, peers run on the CPU.")] = "cuda",
+    target: TargetOption = "cuda",
     only: OnlyOption = None,
     skip: SkipOption = None,
     mib: MibOption = None,

@@ -15,6 +15,7 @@ from bench.peers import SPELLINGS
 from bench.pool import Pool
 from bench.results import Result, save
 from bench.trial import Job
+from fus_ir.plan import Target
 
 USUAL_MIB = {"cuda": 1024, "opencl": 1024, "cpu": 256, "emu": 0.25}
 USUAL_JOBS = min(os.cpu_count() or 1, 16)
@@ -22,6 +23,7 @@ SLOT_EVERY = {"fus": 1, "cupy": 8, "jax": 3, "numba": 1, "numpy": 1, "torch": 1}
 """CuPy and JAX compile faster than PyTorch, and each of JAX's processes keeps much GPU memory."""
 LIBRARY_OF = {spelling: library for library, some in SPELLINGS.items() for spelling in some}
 
+TargetOption = Annotated[Target, typer.Option(help="Unless cuda, peers run on the CPU.")]
 OnlyOption = Annotated[
     list[str] | None,
     typer.Option(

@@ -18,6 +18,7 @@ from bench.measuring import (
     OnlyOption,
     OutOption,
     SkipOption,
+    TargetOption,
     choose,
     measure,
 )
@@ -27,7 +28,6 @@ from bench.workloads import HEADLINES
 from bench_gallery.job import INTERFACES, MATMUL, SMALL, Job
 from bench_gallery.report import report
 from fus_compiler.cli.common import run_command
-from fus_ir.plan import Target
 from gallery.catalogue import GALLERY
 
 JAX = ("jax.jit/Broadcast", "jax.jit/Library", "jax.jit/Unrolled")
@@ -39,7 +39,7 @@ MATMUL_SIDE = 2048
 
 
 def bench(
-    target: Annotated[Target, typer.Option(help="Unless cuda, peers run on the CPU.")] = "cuda",
+    target: TargetOption = "cuda",
     peers: Annotated[bool, typer.Option("--peers", help="Time the peers too.")] = False,
     interfaces: Annotated[
         bool, typer.Option("--interfaces", help=f"Time these too: {'; '.join(INTERFACES)}.")

@@ -9,7 +9,15 @@ from typing import Annotated
 import typer
 
 from bench import trial
-from bench.measuring import USUAL_JOBS, USUAL_MIB, DeadlineOption, JobsOption, MibOption, OutOption
+from bench.measuring import (
+    USUAL_JOBS,
+    USUAL_MIB,
+    DeadlineOption,
+    JobsOption,
+    MibOption,
+    OutOption,
+    TargetOption,
+)
 from bench.pool import UNFINISHED, Pool
 from bench.results import COPY, Result, load, save
 from bench_linalg.cases import CASES, Job
@@ -31,7 +39,7 @@ def bench(
         list[str] | None,
         typer.Argument(help="Keep the cases that hold one of these: svd, f64, eigh_f32:16."),
     ] = None,
-    target: Annotated[Target, typer.Option(help="Unless cuda, peers run on the CPU.")] = "cuda",
+    target: TargetOption = "cuda",
     mib: MibOption = None,
     jobs: JobsOption = USUAL_JOBS,
     deadline: DeadlineOption = 900,
